@@ -8,7 +8,7 @@
 namespace perigee {
 
 // One read, run and commit. A batch's first round covers all its keys; after a conflict, a round
-// covers one key, for everyone in its queue. It deletes itself when it is over.
+// covers keys that it owns, for everyone in their queues. It deletes itself when it is over.
 class Round {
  public:
   static void OfBatch(Executor& executor, Batch& batch) {
@@ -30,15 +30,38 @@ class Round {
 
   Round(Executor& executor, Target target) : executor_(executor), target_(std::move(target)) {}
 
-  static void OfKey(Executor& executor, ValueView key, std::vector<Step> steps, int conflicts) {
-    auto* round = new Round(executor, steps.front().batch->target);
-    round->key_ = Value(key);
-    round->keys_ = {round->key_};
-    round->steps_ = std::move(steps);
-    for (Step& step : round->steps_) step.slot = 0;
-    round->conflicts_ = conflicts;
-    // Never on this stack, which a key that stays hot would otherwise grow without end.
-    executor.pool_.Post([round] { round->reserves() ? round->Reserve() : round->Read(); });
+  // What is next to run on a contended key.
+  struct Turn {
+    ValueView key;
+    std::vector<Step> steps;
+    int conflicts = 0;  // In a row.
+  };
+
+  // Keys that only one batch waits for share a round, and so its trips to the store. Any other key
+  // has its own, so that nobody waits for a stranger's function on another key.
+  void StartRounds(std::span<const Turn> turns) const {
+    std::vector<Round*> rounds;
+    std::map<std::pair<const Batch*, int>, Round*> shared;
+    for (const auto& [key, steps, conflicts] : turns) {
+      const Batch* batch = steps.front().batch;
+      const bool shares =
+          conflicts < kConflictsBeforeReserving &&
+          std::ranges::all_of(steps, [&](const Step& step) { return step.batch == batch; });
+      Round* own = nullptr;
+      Round*& round = shares ? shared[{batch, conflicts}] : own;
+      if (round == nullptr) {
+        round = rounds.emplace_back(new Round(executor_, batch->target));
+        round->conflicts_ = conflicts;
+      }
+      const auto slot = static_cast<uint32_t>(round->owned_keys_.size());
+      round->owned_keys_.emplace_back(key);
+      for (const Step& step : steps) round->steps_.push_back({step.batch, step.index, slot});
+    }
+    for (Round* round : rounds) {
+      round->keys_.assign(round->owned_keys_.begin(), round->owned_keys_.end());
+      // Never on this stack, which a key that stays hot would otherwise grow without end.
+      executor_.pool_.Post([round] { round->reserves() ? round->Reserve() : round->Read(); });
+    }
   }
 
   // Gives each distinct key a slot, so that a repeated key sees its earlier writes.
@@ -75,13 +98,13 @@ class Round {
 
   void Reserve() {
     // Failing to reserve is no reason not to try: at worst the commit conflicts again.
-    store().Reserve(target_.name, key_, executor_.limits_.time + kReservationSlack,
+    store().Reserve(target_.name, keys_[0], executor_.limits_.time + kReservationSlack,
                     Then([](Round& round, const absl::Status&) { round.Read(); }));
   }
 
   // No commit is going to end the reservation, and other replicas would wait for it to expire.
   void Unreserve() {
-    store().Reserve(target_.name, key_, std::chrono::milliseconds(0),
+    store().Reserve(target_.name, keys_[0], std::chrono::milliseconds(0),
                     Then([](Round& round, const absl::Status&) { round.Settle(); }));
   }
 
@@ -184,19 +207,24 @@ class Round {
     const std::unique_ptr<Round> self(this);
     std::map<uint32_t, std::vector<Step>> conflicts = TakeConflicts();
     KeyQueues& queues = executor_.queues_;
+    std::vector<Turn> turns;
     if (batch_ != nullptr) {
       for (auto& [slot, steps] : conflicts) {
         if (queues.JoinOrOwn(target_.name, keys_[slot], steps)) {
-          OfKey(executor_, keys_[slot], std::move(steps), 0);
+          turns.push_back({keys_[slot], std::move(steps)});
         }
       }
+      StartRounds(turns);
       return CountSettled(*batch_, steps_.size() + 1);
     }
 
-    std::vector<Step> next = std::move(conflicts[0]);
-    const int conflicts_in_a_row = next.empty() ? 0 : conflicts_ + 1;
-    queues.TakeWaiting(target_.name, key_, next);
-    if (!next.empty()) OfKey(executor_, key_, std::move(next), conflicts_in_a_row);
+    for (uint32_t slot = 0; slot < keys_.size(); ++slot) {
+      Turn turn{keys_[slot], std::move(conflicts[slot])};
+      turn.conflicts = turn.steps.empty() ? 0 : conflicts_ + 1;
+      queues.TakeWaiting(target_.name, turn.key, turn.steps);
+      if (!turn.steps.empty()) turns.push_back(std::move(turn));
+    }
+    StartRounds(turns);
     for (const Step& step : steps_) CountSettled(*step.batch, 1);
   }
 
@@ -208,8 +236,8 @@ class Round {
 
   Executor& executor_;
   const Target target_;
-  Batch* batch_ = nullptr;  // In a batch's first round.
-  Value key_;               // In a key's round.
+  Batch* batch_ = nullptr;         // In a batch's first round.
+  std::vector<Value> owned_keys_;  // In any other.
   int conflicts_ = 0;
 
   std::vector<Step> steps_;
