@@ -4,8 +4,8 @@
 
 #include "store/sql/address.h"
 #include "tests/store/fixture.h"
-#include "tests/store/relay.h"
 #include "tests/support/databases.h"
+#include "tests/support/relay.h"
 
 namespace perigee {
 namespace {

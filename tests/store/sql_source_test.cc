@@ -8,8 +8,8 @@
 #include "record/ttl.h"
 #include "store/sql/source.h"
 #include "tests/store/fixture.h"
-#include "tests/store/relay.h"
 #include "tests/support/databases.h"
+#include "tests/support/relay.h"
 
 namespace perigee {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/store/relay.h"
+#include "tests/support/relay.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
