@@ -14,30 +14,92 @@ std::string TextOf(int key) {
 
 std::string EntryName(int entry) { return fmt::format("item-{}", entry); }
 
-}  // namespace
-
-std::string KeyName(int key) { return fmt::format("user:{}", key); }
-
-std::string GroupName(int group) { return fmt::format("group-{}", group); }
-
-Value FiveBins(int key) {
+Value CounterAnd(const std::function<void(ValueWriter&)>& other_bins) {
   ValueWriter bins;
   bins.BeginMap();
   bins.String("n");
   bins.Int(0);
-  bins.String("text");
-  bins.String(TextOf(key));
-  bins.String("group");
-  bins.String(GroupName(key % kGroups));
-  bins.String("score");
-  bins.Int(ScoreOf(key));
-  bins.String("ratio");
-  bins.Double(key / 7.0);
+  other_bins(bins);
   bins.EndMap();
   return Value(bins.view());
 }
 
+void WriteEntries(int count, ValueWriter& out) {
+  for (int entry = 0; entry < count; ++entry) {
+    out.String(EntryName(entry));
+    out.Int(entry);
+  }
+}
+
+}  // namespace
+
+std::string KeyName(int key) { return fmt::format("user:{}", key); }
+
+int KeyNumber(const std::string& name) { return std::stoi(name.substr(name.find(':') + 1)); }
+
+std::string GroupName(int group) { return fmt::format("group-{}", group); }
+
+Value FiveBins(int key) {
+  return CounterAnd([key](ValueWriter& bins) {
+    bins.String("text");
+    bins.String(TextOf(key));
+    bins.String("group");
+    bins.String(GroupName(key % kGroups));
+    bins.String("score");
+    bins.Int(ScoreOf(key));
+    bins.String("ratio");
+    bins.Double(key / 7.0);
+  });
+}
+
 std::string SliceOf(int key) { return TextOf(key).substr(8, 15); }
+
+void CheckSums(const Value& sums, int keys, const std::function<int64_t(int key)>& addend) {
+  std::vector<int64_t> expected(kGroups);
+  for (int key = 0; key < keys; ++key) expected[key % kGroups] += addend(key);
+  for (int group = 0; group < kGroups; ++group) {
+    Check(sums.view().as_map()[GroupName(group)] == Value::Int(expected[group]).view(), "a sum");
+  }
+}
+
+Value ManyBins(int size) {
+  return CounterAnd([size](ValueWriter& bins) { WriteEntries(size - 1, bins); });
+}
+
+Value LongText(int size) {
+  return CounterAnd([size](ValueWriter& bins) {
+    bins.String("text");
+    bins.String(std::string(size, 'x'));
+  });
+}
+
+Value DeepNest(int size) {
+  return CounterAnd([size](ValueWriter& bins) {
+    for (int level = 0; level < size; ++level) {
+      bins.String("inner");
+      bins.BeginMap();
+    }
+    for (int level = 0; level < size; ++level) bins.EndMap();
+  });
+}
+
+Value LongList(int size) {
+  return CounterAnd([size](ValueWriter& bins) {
+    bins.String("l");
+    bins.BeginList();
+    for (int element = 0; element < size; ++element) bins.Int(element);
+    bins.EndList();
+  });
+}
+
+Value LargeMap(int size) {
+  return CounterAnd([size](ValueWriter& bins) {
+    bins.String("m");
+    bins.BeginMap();
+    WriteEntries(size, bins);
+    bins.EndMap();
+  });
+}
 
 Value BigMapBins() {
   ValueWriter bins;

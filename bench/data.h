@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <random>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ inline constexpr int kGroups = 16;
 
 std::string KeyName(int key);
 
+int KeyNumber(const std::string& name);
+
 std::string GroupName(int group);
 inline int64_t ScoreOf(int key) { return key % 1000; }
 
@@ -26,6 +29,16 @@ inline int64_t ScoreOf(int key) { return key % 1000; }
 Value FiveBins(int key);
 // What string.sub(text, 9, 23) gives.
 std::string SliceOf(int key);
+
+// `sums` must have, for each group, the sum of `addend` over its keys below `keys`.
+void CheckSums(const Value& sums, int keys, const std::function<int64_t(int key)>& addend);
+
+// {n = 0}, and `size` bins in all, bytes of text, levels of maps, elements or entries.
+Value ManyBins(int size);
+Value LongText(int size);
+Value DeepNest(int size);
+Value LongList(int size);
+Value LargeMap(int size);
 
 // {m = a map of 1,000 entries, all 0}
 Value BigMapBins();

@@ -2,31 +2,12 @@
 #include "bench/perigee_server.h"
 #include "bench/workloads.h"
 #include "perigee/v1/executor.pb.h"
-#include "perigee/v1/functions.pb.h"
 #include "perigee/v1/packages.pb.h"
 
 namespace perigee::bench {
 namespace {
 
 constexpr int kRowsInACall = 1000;
-
-// Times the creation of functions number `from` up to `to`, each of which negates its argument.
-void CreateNegations(const PerigeeServer& server, int from, int to) {
-  v1::CreateFunctionRequest request;
-  v1::Function& function = *request.mutable_function();
-  function.add_parameters()->set_name("x");
-  function.mutable_parameters(0)->set_type("bigint");
-  function.set_returns("bigint");
-  function.set_lua("return -x");
-  const Run run = Timed({server.pid()}, [&](Run&) {
-    for (int number = from; number < to; ++number) {
-      function.set_name(fmt::format("main.bench.f{}", number));
-      Checked(server.client().Call<v1::Function>("Functions.Create", request));
-    }
-  });
-  fmt::print("creating functions {} to {}: {:.0f} µs of server CPU each\n", from + 1, to,
-             run.cpu_seconds * 1e6 / (to - from));
-}
 
 Contestant Invoking(const PerigeeServer& server, const std::string& function, std::string name) {
   v1::InvokeRequest request;
@@ -64,8 +45,9 @@ Contestant Transforming(const PerigeeServer& server, const std::string& expressi
 
 void Invoke() {
   const PerigeeServer server("memory:");
-  CreateNegations(server, 0, 1000);
-  CreateNegations(server, 1000, 10'000);
+  for (int number = 0; number < 10'000; ++number) {
+    server.CreateNegation(fmt::format("main.bench.f{}", number));
+  }
   Compare("invoke", {Invoking(server, "main.bench.f5000", "Lua, one of 10,000"),
                      Invoking(server, "abs", "built-in")});
 }

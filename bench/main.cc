@@ -15,41 +15,61 @@ namespace {
 struct Workload {
   std::string_view name;
   void (*run)();
+  std::string_view work;
+  // chart.py draws those that have these.
+  std::string_view peer = {};
+  double aim = 0;
 };
 
 constexpr Workload kWorkloads[] = {
-    {"batch-read", BatchRead},
-    {"batch-write", BatchWrite},
-    {"batch-inline", BatchInline},
-    {"batch-durable", BatchDurable},
-    {"big-map", BigMap},
-    {"unary", Unary},
-    {"transform", Transform},
-    {"job", Job},
-    {"job-durable", JobDurable},
-    {"job-latency", JobLatency},
-    {"aggregate", Aggregate},
-    {"invoke", Invoke},
-    {"udt", Udt},
-    {"shared-redis", SharedRedis},
-    {"shared-postgres", SharedPostgres},
-    {"wide", Wide},
+    {"batch-read", BatchRead, "Slice a string, in batches", "Redis", 3},
+    {"batch-write", BatchWrite, "Increment a bin, in batches", "Redis", 3},
+    {"batch-inline", BatchInline, "Increment records sent in the request", "Redis", 2},
+    {"batch-durable", BatchDurable, "Increment, synced to disk", "Redis with appendfsync always",
+     1},
+    {"big-map", BigMap, "Change one entry of a 1,000-entry map", "Redis with cmsgpack", 20},
+    {"unary", Unary, "Increment, one record a call", "an empty gRPC server", 0.8},
+    {"transform", Transform, "Transform JSON lines", "the faster of jq and jaq", 6},
+    {"job", Job, "A job on 1,000,000 records", "Redis", 4},
+    {"job-durable", JobDurable, "The same, synced to disk", "Redis without persistence", 1},
+    {"aggregate", Aggregate, "Sum 1,000,000 records by group", "Redis", 4},
+    {"shared-redis", SharedRedis, "Increment records that Redis holds", "WATCH and MULTI", 10},
+    {"shared-postgres", SharedPostgres, "Increment records that PostgreSQL holds",
+     "SELECT FOR UPDATE, in wall time", 10},
+    {"job-latency", JobLatency, "Calls beside a job"},
+    {"scaling", Scaling, "One job or aggregation, on one core and on two"},
+    {"invoke", Invoke, "Invoke a Lua function"},
+    {"udt", Udt, "Call a package's transform"},
 };
 
 int RunWorkloads(const std::vector<std::string_view>& names) {
+  constexpr std::string_view kSomeRows = "wide/";
   std::vector<Workload> chosen;
+  std::vector<std::string_view> rows;
   for (const std::string_view name : names) {
     const auto* found = std::ranges::find(kWorkloads, name, &Workload::name);
-    if (found == std::end(kWorkloads)) {
+    if (found != std::end(kWorkloads)) {
+      chosen.push_back(*found);
+    } else if (name == "wide" || name.starts_with(kSomeRows)) {
+      rows.push_back(name.substr(std::min(name.size(), kSomeRows.size())));
+    } else {
       fmt::print(stderr, "There is no workload {}. There are:\n", name);
       for (const Workload& workload : kWorkloads) fmt::print(stderr, "  {}\n", workload.name);
+      fmt::print(stderr, "  wide\n  wide/START-OF-A-ROW\n");
       return 2;
     }
-    chosen.push_back(*found);
   }
-  if (names.empty()) chosen.assign(std::begin(kWorkloads), std::end(kWorkloads));
+  if (names.empty()) {
+    chosen.assign(std::begin(kWorkloads), std::end(kWorkloads));
+    rows.emplace_back();
+  }
   PinLoad();
-  for (const Workload& workload : chosen) workload.run();
+  for (const auto& [name, run, work, peer, aim] : chosen) {
+    fmt::print("{}: {}{}\n", name, work,
+               aim > 0 ? fmt::format(", beside {}; aim {}", peer, aim) : "");
+    run();
+  }
+  if (!rows.empty()) Wide(rows);
   return 0;
 }
 
@@ -60,6 +80,7 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in Perigee.
   const std::vector<std::string_view> args(argv + 1, argv + argc);
   if (!args.empty() && args[0] == "--serve-nothing") perigee::bench::ServeNothing();
+  if (!args.empty() && args[0] == "--serve-echo") perigee::bench::ServeEcho();
   try {
     return perigee::bench::RunWorkloads(args);
   } catch (const std::exception& error) {

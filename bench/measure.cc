@@ -1,10 +1,12 @@
 #include "bench/measure.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 #include <future>
 #include <thread>
 #include <utility>
@@ -14,7 +16,7 @@
 namespace perigee::bench {
 namespace {
 
-void PinToCore(size_t which) {
+void PinToCores(size_t first, size_t count) {
   static const std::vector<int> kCores = [] {
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);
@@ -25,10 +27,10 @@ void PinToCore(size_t which) {
     if (cores.size() < 2) throw std::runtime_error("the benchmark needs two cores");
     return cores;
   }();
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(kCores[which], &one);
-  sched_setaffinity(0, sizeof one, &one);
+  cpu_set_t chosen;
+  CPU_ZERO(&chosen);
+  for (size_t i = first; i < first + count; ++i) CPU_SET(kCores[i], &chosen);
+  sched_setaffinity(0, sizeof chosen, &chosen);
 }
 
 double SecondsSince(Clock::time_point start) {
@@ -55,25 +57,51 @@ void Print(std::string_view name, Run run, Cost cost) {
   const auto millis = [&](size_t percent) {
     return 1e3 * run.latencies.at(run.latencies.size() * percent / 100);
   };
+  const bool also_cpu = cost == Cost::kWallTime && run.cpu_seconds > 0;
   fmt::print(
-      "  {:<22} {:>9.0f} records/s  p50 {:>8.2f} ms  p99 {:>8.2f} ms  {:>7.2f} µs {}/record\n",
+      "  {:<22} {:>9.0f} records/s  p50 {:>8.2f} ms  p99 {:>8.2f} ms  {:>7.2f} µs {}/record{}\n",
       name, static_cast<double>(run.records) / run.seconds, millis(50), millis(99),
-      MicrosPerRecord(run, cost), cost == Cost::kServerCpu ? "CPU" : "wall");
+      MicrosPerRecord(run, cost), cost == Cost::kServerCpu ? "CPU" : "wall",
+      also_cpu ? fmt::format("  {:.2f} cores busy", run.cpu_seconds / run.seconds) : "");
 }
 
 }  // namespace
 
-void PinLoad() { PinToCore(1); }
+void PinLoad() { PinToCores(1, 1); }
 
-OnServerCore::OnServerCore() { PinToCore(0); }
+OnServerCore::OnServerCore(int cores) { PinToCores(0, cores); }
 
-double CpuSeconds(pid_t pid) {
+Finished RunOnServerCore(const std::vector<std::string>& argv) {
+  Process process = [&] {
+    const OnServerCore pinned;
+    return Process({argv});
+  }();
+  return process.Wait();
+}
+
+std::unique_ptr<Process> StartOwnPeer(const std::string& flag) {
+  const OnServerCore pinned;
+  return std::make_unique<Process>(
+      Invocation{{std::filesystem::read_symlink("/proc/self/exe"), flag}});
+}
+
+std::optional<double> CpuSecondsIfRunning(pid_t pid) {
   clockid_t clock = 0;
   timespec time{};
-  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) {
-    throw std::runtime_error("a server has ended");
-  }
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return {};
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+double CpuSeconds(pid_t pid) {
+  if (const std::optional<double> seconds = CpuSecondsIfRunning(pid)) return *seconds;
+  throw std::runtime_error("a server has ended");
+}
+
+double EndedChildrenCpuSeconds() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }
 
 Run Timed(const std::vector<pid_t>& servers, const std::function<void(Run&)>& work) {
@@ -121,7 +149,6 @@ Contestant ClientsContestant(std::string name, std::vector<pid_t> servers,
 }
 
 void Compare(std::string_view workload, const std::vector<Contestant>& contestants, Cost cost) {
-  fmt::print("{}\n", workload);
   std::vector<std::vector<Run>> runs(contestants.size());
   for (const Contestant& contestant : contestants) contestant.run();
   for (int round = 0; round < 3; ++round) {

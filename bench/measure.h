@@ -9,12 +9,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "record/error.h"
+#include "tests/support/process.h"
 
 namespace perigee::bench {
 
@@ -23,15 +25,23 @@ using Clock = std::chrono::steady_clock;
 // Servers run on the first core that the benchmark may use, and the load on the second.
 void PinLoad();
 
-// Until it is destroyed, the processes that this thread starts inherit the servers' core.
+// Until it is destroyed, the processes that this thread starts inherit the servers' core, and
+// with two `cores` the load's too.
 class OnServerCore {
  public:
-  OnServerCore();
+  explicit OnServerCore(int cores = 1);
   ~OnServerCore() { PinLoad(); }
 };
 
+Finished RunOnServerCore(const std::vector<std::string>& argv);
+// This program as a server, with one of the flags that main.cc has for that.
+std::unique_ptr<Process> StartOwnPeer(const std::string& flag);
+
 // CPU time of all the threads of a process, in the kernel too.
 double CpuSeconds(pid_t pid);
+std::optional<double> CpuSecondsIfRunning(pid_t pid);
+// Of all the commands that have run.
+double EndedChildrenCpuSeconds();
 
 // One timed run.
 struct Run {

@@ -4,17 +4,21 @@
 #include <sstream>
 
 #include "bench/data.h"
+#include "perigee/v1/functions.pb.h"
+#include "perigee/v1/jobs.pb.h"
 #include "perigee/v1/modules.pb.h"
+#include "perigee/v1/query.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/msgpack.h"
+#include "service/rpc/wire.h"
 
 namespace perigee::bench {
 namespace {
 
-std::unique_ptr<ServerProcess> StartPerigee(const std::string& store) {
-  const OnServerCore pinned;
-  if (store.empty()) return std::make_unique<ServerProcess>();
-  return std::make_unique<ServerProcess>(std::vector<std::string>{"--store", store});
+std::unique_ptr<ServerProcess> StartPerigee(ServerSetup setup) {
+  const OnServerCore pinned(setup.cores);
+  if (!setup.store.empty()) setup.flags.insert(setup.flags.end(), {"--store", setup.store});
+  return std::make_unique<ServerProcess>(setup.flags);
 }
 
 }  // namespace
@@ -25,12 +29,27 @@ std::string ReadBenchFile(const std::string& name) {
   return (std::ostringstream() << file.rdbuf()).str();
 }
 
-PerigeeServer::PerigeeServer(const std::string& store)
-    : process_(StartPerigee(store)), client_(process_->address()) {
+PerigeeServer::PerigeeServer(const ServerSetup& setup)
+    : process_(StartPerigee(setup)), client_(process_->address(), setup.credentials) {
+  Register("bench", ReadBenchFile("functions.lua"));
+}
+
+void PerigeeServer::Register(const std::string& name, const std::string& source) const {
   v1::RegisterRequest module;
-  module.set_name("bench");
-  module.set_source(ReadBenchFile("functions.lua"));
+  module.set_name(name);
+  module.set_source(source);
   Checked(client_.Call<v1::Module>("Modules.Register", module));
+}
+
+void PerigeeServer::CreateNegation(const std::string& name) const {
+  v1::CreateFunctionRequest request;
+  v1::Function& function = *request.mutable_function();
+  function.set_name(name);
+  function.add_parameters()->set_name("x");
+  function.mutable_parameters(0)->set_type("bigint");
+  function.set_returns("bigint");
+  function.set_lua("return -x");
+  Checked(client_.Call<v1::Function>("Functions.Create", request));
 }
 
 void PerigeeServer::Load(int keys, const std::function<Value(int)>& bins) const {
@@ -46,6 +65,31 @@ void PerigeeServer::Load(int keys, const std::function<Value(int)>& bins) const 
       Check(!result.has_error(), result.error().message());
     }
   }
+}
+
+void PerigeeServer::IncrementAll(int records) const {
+  auto request = InBenchSet<v1::StartJobRequest>();
+  request.set_function("bench.increment");
+  request.set_args_json(R"(["n"])");
+  auto job = Checked(client_.Call<v1::Job>("Jobs.Start", request));
+  v1::WatchJobRequest watch;
+  watch.set_id(job.id());
+  const std::unique_ptr<ClientStream> progress = client_.Open("Jobs.Watch", watch);
+  for (v1::Job update; progress->Read(update);) job = update;
+  Check(job.state() == v1::JOB_STATE_SUCCEEDED && std::cmp_equal(job.counts().written(), records),
+        job.ShortDebugString());
+}
+
+Value PerigeeServer::SumByGroup(const std::string& bin) const {
+  auto request = InBenchSet<v1::AggregateRequest>();
+  request.set_function("bench.sum_by_group");
+  request.add_args()->set_string(bin);
+  const std::unique_ptr<ClientStream> stream = client_.Open("Executor.Aggregate", request);
+  v1::AggregateResponse all;
+  for (v1::AggregateResponse reply; stream->Read(reply);) all.MergeFrom(reply);
+  const absl::Status status = stream->Finish();
+  Check(status.ok() && all.values_size() == 1, MessageOf(status));
+  return Checked(FromWire(all.values(0)));
 }
 
 }  // namespace perigee::bench

@@ -12,14 +12,29 @@
 
 namespace perigee::bench {
 
+struct ServerSetup {
+  std::string store;  // Empty is `file:` in a scratch directory.
+  std::vector<std::string> flags = {};
+  ClientCredentials credentials = {};
+  int cores = 1;
+};
+
 // It has bench/functions.lua as the module `bench`. Records are in test.bench.
 class PerigeeServer {
  public:
-  // An empty `store` is `file:` in a scratch directory.
-  explicit PerigeeServer(const std::string& store);
+  explicit PerigeeServer(const ServerSetup& setup);
+  explicit PerigeeServer(const std::string& store) : PerigeeServer(ServerSetup{store}) {}
+
+  void Register(const std::string& name, const std::string& source) const;
+  // A scalar function in Lua that negates an integer.
+  void CreateNegation(const std::string& name) const;
 
   // Puts `bins(key)` under KeyName(key) for each key below `keys`.
   void Load(int keys, const std::function<Value(int)>& bins) const;
+  // Runs a job that adds 1 to the bin `n`, and must write so many records.
+  void IncrementAll(int records) const;
+  // The sum of `bin` in each group.
+  Value SumByGroup(const std::string& bin) const;
 
   pid_t pid() const { return process_->process().pid(); }
   const std::string& address() const { return process_->address(); }

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <ranges>
 
 #include "bench/data.h"
@@ -44,24 +42,11 @@ Orders MakeOrders() {
   return orders;
 }
 
-double EndedChildrenCpuSeconds() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-}
-
 // The whole command counts, start-up included.
 Run RunCommand(const std::vector<std::string>& argv, const Orders& orders) {
   Finished finished;
   const double cpu_before = EndedChildrenCpuSeconds();
-  Run run = Timed({}, [&](Run&) {
-    const std::unique_ptr<Process> process = [&] {
-      const OnServerCore pinned;
-      return std::make_unique<Process>(Invocation{argv});
-    }();
-    finished = process->Wait();
-  });
+  Run run = Timed({}, [&](Run&) { finished = RunOnServerCore(argv); });
   run.cpu_seconds = EndedChildrenCpuSeconds() - cpu_before;
   run.records = kOrders;
 

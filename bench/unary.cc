@@ -4,7 +4,6 @@
 #include <grpcpp/support/async_unary_call.h>
 
 #include <cstdio>
-#include <filesystem>
 
 #include "bench/data.h"
 #include "bench/perigee_server.h"
@@ -28,10 +27,11 @@ class EmptyService final : public grpc::Service {
   using grpc::Service::RequestAsyncUnary;
 };
 
+template <typename Reply>
 struct EmptyCall {
   grpc::ServerContext context;
   grpc::ByteBuffer request;
-  grpc::ServerAsyncResponseWriter<v1::ApplyResult> writer{&context};
+  grpc::ServerAsyncResponseWriter<Reply> writer{&context};
   bool answered = false;
 };
 
@@ -76,13 +76,13 @@ void KeepCalling(const std::string& address, RandomKeys& random, Tally* tally, R
   if (tally != nullptr) tally->Verify();
 }
 
-}  // namespace
-
-void ServeNothing() {
+template <typename Reply>
+void Serve(const Reply& (*answer)(const grpc::ByteBuffer& request)) {
   EmptyService service;
   grpc::ServerBuilder builder;
   int port = 0;
   builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
+  builder.SetMaxReceiveMessageSize(-1);
   builder.RegisterService(&service);
   const std::unique_ptr<grpc::ServerCompletionQueue> queue = builder.AddCompletionQueue();
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
@@ -90,7 +90,7 @@ void ServeNothing() {
   std::fflush(stdout);
 
   const auto accept = [&] {
-    auto* call = new EmptyCall;
+    auto* call = new EmptyCall<Reply>;
     service.RequestAsyncUnary(0, &call->context, &call->request, &call->writer, queue.get(),
                               queue.get(), call);
   };
@@ -98,24 +98,33 @@ void ServeNothing() {
   void* tag = nullptr;
   bool ok = false;
   while (queue->Next(&tag, &ok)) {
-    auto* call = static_cast<EmptyCall*>(tag);
+    auto* call = static_cast<EmptyCall<Reply>*>(tag);
     if (std::exchange(call->answered, true)) {
       delete call;
     } else {
       accept();
-      call->writer.Finish(v1::ApplyResult::default_instance(), grpc::Status::OK, call);
+      call->writer.Finish(answer(call->request), grpc::Status::OK, call);
     }
   }
+}
+
+}  // namespace
+
+void ServeNothing() {
+  Serve<v1::ApplyResult>(
+      [](const grpc::ByteBuffer&) -> auto& { return v1::ApplyResult::default_instance(); });
+}
+
+void ServeEcho() {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the call holds the request.
+  Serve<grpc::ByteBuffer>([](const grpc::ByteBuffer& request) -> auto& { return request; });
 }
 
 void Unary() {
   const PerigeeServer server("memory:");
   server.Load(kKeys, FiveBins);
-  Process empty = [] {
-    const OnServerCore pinned;
-    return Process({{std::filesystem::read_symlink("/proc/self/exe"), "--serve-nothing"}});
-  }();
-  const std::string empty_address = empty.Await("listening on ");
+  const std::unique_ptr<Process> empty = StartOwnPeer("--serve-nothing");
+  const std::string empty_address = empty->Await("listening on ");
 
   RandomKeys random(0);
   Tally tally(kKeys);
@@ -125,7 +134,7 @@ void Unary() {
     };
   };
   Compare("unary", {{"Perigee", calls(server.pid(), server.address(), &tally)},
-                    {"empty gRPC server", calls(empty.pid(), empty_address, nullptr)}});
+                    {"empty gRPC server", calls(empty->pid(), empty_address, nullptr)}});
 }
 
 }  // namespace perigee::bench
