@@ -3,6 +3,8 @@
 namespace perigee {
 
 // Each is in the file of its name.
+std::unique_ptr<Command> MakeBackupCommand();
+std::unique_ptr<Command> MakeRestoreCommand();
 std::unique_ptr<Command> MakePackageCommand();
 std::unique_ptr<Command> MakeRegisterCommand();
 std::unique_ptr<Command> MakeRunCommand();
@@ -24,6 +26,8 @@ std::vector<Subcommand> Subcommands() {
       {"package", "Build and check a package of transforms", MakePackageCommand},
       {"import", "Load JSON Lines into a set", MakeImportCommand},
       {"export", "Save a set as JSON Lines", MakeExportCommand},
+      {"backup", "Save all of a running server's file: store", MakeBackupCommand},
+      {"restore", "Make a new file: store of a backup", MakeRestoreCommand},
   };
 }
 

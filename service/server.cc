@@ -10,6 +10,7 @@
 #include "service/frontend.h"
 #include "service/jobs/jobs.h"
 #include "service/ops/resources.h"
+#include "service/rpc/backups_service.h"
 #include "service/rpc/services.h"
 #include "service/sources.h"
 
@@ -35,6 +36,7 @@ class RunningServer final : public Server {
   absl::Status Start(const ServerOptions& options) {
     RETURN_IF_ERROR(CheckExposure(options));
     ASSIGN_OR_RETURN(store_, OpenStore(options.store, options.store_options));
+    Store& unmetered = *store_;
     AllStoreMeters* const meters = options.metrics_listen.empty() ? nullptr : &store_meters_;
     if (meters != nullptr) store_ = MakeMetered(std::move(store_), store_meters_["(main)"]);
     std::map<std::string, int64_t> default_ttls = options.namespaces;
@@ -53,6 +55,7 @@ class RunningServer final : public Server {
 
     Router router;
     AddAggregateService(*backend_, router);
+    AddBackupsService(unmetered, router);
     AddExecutorService(*backend_, router);
     AddFunctionsService(*backend_, router);
     AddInvokeService(*backend_, router);

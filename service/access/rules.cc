@@ -59,6 +59,9 @@ constexpr Rule kRules[] = {
     {"Packages.List", Role::kRead},
     {"Packages.Install", Role::kAdmin, kGlobalChange},
     {"Packages.Delete", Role::kAdmin, kGlobalChange},
+
+    // It changes nothing, but gives away everything.
+    {"Backups.Take", Role::kAdmin, Rule::kGlobal | Rule::kAudited},
 };
 
 }  // namespace

@@ -1,68 +1,36 @@
 #include "store/rocks/database.h"
 
-#include <rocksdb/cache.h>
 #include <rocksdb/db.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/slice_transform.h>
-#include <rocksdb/table.h>
 
-#include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "store/conditions.h"
 #include "store/rocks/expiry.h"
 #include "store/rocks/layout.h"
+#include "store/rocks/options.h"
 
 namespace perigee {
 namespace {
 
-absl::Status FromRocks(const rocksdb::Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  if (status.IsCorruption()) {
-    return Error(kDataCorrupt, "the data is corrupt: {}", status.ToString());
+// A compaction that a crash cut short may hold the last of the disk, and RocksDB removes its files
+// only after a recovery, which needs room.
+void RemoveUnfinishedTables(rocksdb::DB& db) {
+  std::vector<rocksdb::LiveFileMetaData> live;
+  db.GetLiveFilesMetaData(&live);
+  std::set<std::string> names;
+  for (const rocksdb::LiveFileMetaData& file : live) names.insert(file.relative_filename);
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(db.GetName(), ignored)) {
+    if (entry.path().extension() == ".sst" && !names.contains(entry.path().filename())) {
+      std::filesystem::remove(entry.path(), ignored);
+    }
   }
-  return Error(kStoreUnavailable, "{}", status.ToString());
 }
 
-rocksdb::Options TunedOptions(size_t memory_bytes) {
-  rocksdb::Options options;
-  // Accepts a last record that a crash cut short, and no other damage. The default stops at the
-  // first damage and drops the rest of the log.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.keep_log_file_num = 4;
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-  options.max_open_files = 512;
-
-  // One thread writes, in key order, so each insertion can start from the place of the last.
-  options.allow_concurrent_memtable_write = false;
-  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
-  options.write_buffer_size = memory_bytes / 4;
-  options.max_write_buffer_number = 2;
-  // Each compaction of level 0 rewrites the level below, so let more files gather for it.
-  options.level0_file_num_compaction_trigger = 8;
-
-  // The upper levels are soon rewritten, so compressing them would cost much and save little.
-  options.level_compaction_dynamic_level_bytes = true;
-  options.compression_per_level.assign(options.num_levels, rocksdb::kLZ4Compression);
-  options.compression_per_level[0] = options.compression_per_level[1] = rocksdb::kNoCompression;
-
-  rocksdb::BlockBasedTableOptions table;
-  table.block_size = 8 << 10;
-  table.block_cache = rocksdb::NewLRUCache(memory_bytes / 4, /*num_shard_bits=*/4);
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // Indexes and filters grow with the data, so they live in the cache, in small pieces.
-  table.cache_index_and_filter_blocks = true;
-  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-
-  ConfigureExpiry(options);
-  return options;
-}
-
-// Recovers read-only, because a real recovery replaces the log with whatever it could read of it.
-absl::Status CheckNothingIsLost(const rocksdb::Options& options, const DataDirectory& directory) {
+// Checks read-only that nothing is lost, because a real recovery replaces the log with whatever it
+// could read of it.
+absl::Status PrepareRecovery(const rocksdb::Options& options, const DataDirectory& directory) {
   const std::string path = directory.database_path();
   const rocksdb::Status found = options.env->FileExists(path + "/CURRENT");
   if (found.IsNotFound()) {
@@ -72,7 +40,10 @@ absl::Status CheckNothingIsLost(const rocksdb::Options& options, const DataDirec
   rocksdb::DB* opened = nullptr;
   RETURN_IF_ERROR(FromRocks(rocksdb::DB::OpenForReadOnly(options, path, &opened)));
   const std::unique_ptr<rocksdb::DB> db(opened);
-  if (db->GetLatestSequenceNumber() >= directory.acknowledged_at_open()) return absl::OkStatus();
+  if (db->GetLatestSequenceNumber() >= directory.acknowledged_at_open()) {
+    RemoveUnfinishedTables(*db);
+    return absl::OkStatus();
+  }
   return Error(kDataCorrupt,
                "the data is corrupt: the last {} acknowledged writes are missing from its log",
                directory.acknowledged_at_open() - db->GetLatestSequenceNumber());
@@ -83,20 +54,24 @@ absl::Status CheckNothingIsLost(const rocksdb::Options& options, const DataDirec
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path,
                                                          size_t memory_bytes) {
   ASSIGN_OR_RETURN(std::unique_ptr<DataDirectory> directory, DataDirectory::Open(path));
-  rocksdb::Options options = TunedOptions(memory_bytes);
-  RETURN_IF_ERROR(CheckNothingIsLost(options, *directory));
+  rocksdb::Options options = TunedOptions(memory_bytes, directory->disk());
+  RETURN_IF_ERROR(PrepareRecovery(options, *directory));
   options.create_if_missing = true;
   rocksdb::DB* db = nullptr;
   RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory->database_path(), &db)));
-  std::unique_ptr<Database> database(
-      new Database(std::move(directory), std::unique_ptr<rocksdb::DB>(db), memory_bytes / 4));
+  std::unique_ptr<Database> database(new Database(
+      std::move(directory), std::unique_ptr<rocksdb::DB>(db), options.write_buffer_size));
   RETURN_IF_ERROR(FromRocks(database->journal_.Replay()));
   return database;
 }
 
 Database::Database(std::unique_ptr<DataDirectory> directory, std::unique_ptr<rocksdb::DB> db,
-                   size_t journal_bytes)
-    : directory_(std::move(directory)), db_(std::move(db)), journal_(*db_, journal_bytes) {
+                   size_t buffer_bytes)
+    : directory_(std::move(directory)),
+      db_(std::move(db)),
+      journal_(*db_, buffer_bytes),
+      // Two write buffers to flush, the journal's checkpoint, and the next log.
+      reserve_bytes_(4 * buffer_bytes) {
   expiry_.emplace([this] {
     CompactExpiredFiles(*db_);
     return absl::Minutes(1);
@@ -109,6 +84,8 @@ Database::~Database() {
 }
 
 uint64_t Database::sequence() const { return db_->GetLatestSequenceNumber(); }
+
+std::unique_ptr<Backup> Database::StartBackup() { return std::make_unique<Backup>(*db_); }
 
 absl::Status Database::Read(const SetName& set, std::span<const ValueView> keys,
                             std::span<Record> records) {
@@ -189,18 +166,14 @@ absl::StatusOr<std::vector<std::string>> Database::ListSets(const std::string& n
 }
 
 absl::Status Database::Apply(std::span<const PendingWrite> writes) {
-  // After a failure RocksDB takes no writes until it has resumed, which a full disk allows once
-  // there is room again.
-  if (last_write_failed_) {
-    if (const rocksdb::Status status = db_->Resume(); !status.ok()) {
-      return Error(kStoreUnavailable, "the store takes no writes since this failure: {}",
-                   status.ToString());
-    }
-    last_write_failed_ = false;
+  // After a failure, also of a flush, RocksDB takes no writes until it has resumed, which a full
+  // disk allows once there is room again. Otherwise this does nothing.
+  if (const rocksdb::Status status = db_->Resume(); !status.ok()) {
+    // Busy means that RocksDB is itself waiting to resume.
+    return Error(kStoreUnavailable, "the store takes no writes until it has recovered from {}",
+                 status.IsBusy() ? "a full or failing disk" : status.ToString());
   }
-
   if (const rocksdb::Status status = journal_.Apply(writes); !status.ok()) {
-    last_write_failed_ = true;
     return Error(kCommitUnknown, "the write may not have reached the disk: {}", status.ToString());
   }
   directory_->NoteAcknowledged(sequence());

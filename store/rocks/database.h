@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "store/periodic_task.h"
+#include "store/rocks/backup.h"
 #include "store/rocks/directory.h"
 #include "store/rocks/journal.h"
 #include "store/store.h"
@@ -36,17 +37,23 @@ class Database {
   // kCommitUnknown.
   absl::Status Apply(std::span<const PendingWrite> writes);
 
+  std::unique_ptr<Backup> StartBackup();
+
+  Disk disk() const { return directory_->disk(); }
+  // What writes must leave free, so that those already made can be flushed, also by a restart.
+  uint64_t reserve_bytes() const { return reserve_bytes_; }
+
   // Grows with each Apply, before any of its writes is visible.
   uint64_t sequence() const;
 
  private:
   Database(std::unique_ptr<DataDirectory> directory, std::unique_ptr<rocksdb::DB> db,
-           size_t journal_bytes);
+           size_t buffer_bytes);
 
   std::unique_ptr<DataDirectory> directory_;
   std::unique_ptr<rocksdb::DB> db_;
   Journal journal_;
-  bool last_write_failed_ = false;
+  const uint64_t reserve_bytes_;
   std::optional<PeriodicTask> expiry_;
 };
 

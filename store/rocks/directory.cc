@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,10 +20,12 @@ namespace {
 
 constexpr char kFormatFile[] = "FORMAT";
 constexpr char kFormatDraft[] = "FORMAT.new";
+constexpr char kUnfinished[] = "unfinished-restore";
 constexpr std::string_view kFormatPrefix = "perigee-store ";
 
 absl::Status SystemError(std::string_view action, int code = errno) {
-  return Error(kStoreUnavailable, "cannot {}: {}", action, std::generic_category().message(code));
+  return Error(code == ENOSPC ? kStoreFull : kStoreUnavailable, "cannot {}: {}", action,
+               std::generic_category().message(code));
 }
 
 absl::StatusOr<std::string> ReadSmallFile(int fd, std::string_view name) {
@@ -45,16 +48,69 @@ void SyncAncestors(std::filesystem::path directory) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(const std::string& path) {
+Disk DiskAt(const std::string& path) {
+  struct statvfs found{};
+  if (statvfs(path.c_str(), &found) != 0 || found.f_blocks == 0) return {};
+  return {.size = found.f_blocks * found.f_frsize, .free = found.f_bavail * found.f_frsize};
+}
+
+absl::Status CheckFormatLine(std::string_view text, std::string_view prefix,
+                             std::string_view what) {
+  const std::string line(text.substr(0, text.find('\n')));
+  int version = 0;
+  if (!line.starts_with(prefix) || !absl::SimpleAtoi(line.substr(prefix.size()), &version) ||
+      version < 1) {
+    return Error(kDataCorrupt, "{} is damaged or not Perigee's", what);
+  }
+  if (version > DataDirectory::kFormatVersion) {
+    return Error(kFormatTooNew, "{} has format {}; this release reads up to {}", what, version,
+                 DataDirectory::kFormatVersion);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(const std::string& path) {
   std::error_code error;
   std::unique_ptr<DataDirectory> directory(
       new DataDirectory(std::filesystem::absolute(path, error)));
   if (!error) std::filesystem::create_directories(directory->path_, error);
   if (error) return SystemError("create it", error.value());
   RETURN_IF_ERROR(directory->Lock());
+  return directory;
+}
+
+absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(std::unique_ptr<DataDirectory> directory, Claim(path));
   RETURN_IF_ERROR(directory->CheckFormat());
   RETURN_IF_ERROR(directory->OpenAcknowledged());
   return directory;
+}
+
+absl::Status DataDirectory::Create(const std::string& path,
+                                   absl::FunctionRef<absl::Status(const std::string&)> fill) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<DataDirectory> directory, Claim(path));
+  ASSIGN_OR_RETURN(const std::string content, directory->AnyContent(kUnfinished));
+  if (!content.empty()) {
+    return Error(kInvalidConfig, "the directory is not empty: it holds {}", Quote(content));
+  }
+
+  // A failure leaves this, emptied, so that a server does not start a new store in its place.
+  const std::filesystem::path draft = directory->path_ / kUnfinished;
+  const auto clear_draft = [&draft] {
+    std::error_code ignored;
+    std::filesystem::remove_all(draft, ignored);
+    return mkdir(draft.c_str(), 0700) == 0 ? absl::OkStatus() : SystemError("write to it");
+  };
+  RETURN_IF_ERROR(clear_draft());
+  if (absl::Status status = fill(draft); !status.ok()) {
+    clear_draft().IgnoreError();
+    return status;
+  }
+  if (rename(draft.c_str(), directory->database_path().c_str()) != 0 ||
+      fsync(directory->directory_fd_) != 0) {
+    return SystemError("write to it");
+  }
+  return directory->WriteFormat();
 }
 
 DataDirectory::~DataDirectory() {
@@ -75,31 +131,28 @@ absl::Status DataDirectory::CheckFormat() const {
   if (fd < 0) return errno == ENOENT ? Initialize() : SystemError("read FORMAT");
   const absl::Cleanup closer = [fd] { close(fd); };
   ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(fd, kFormatFile));
+  return CheckFormatLine(text, kFormatPrefix, "its FORMAT file");
+}
 
-  const std::string line = text.substr(0, text.find('\n'));
-  int version = 0;
-  if (!line.starts_with(kFormatPrefix) ||
-      !absl::SimpleAtoi(line.substr(kFormatPrefix.size()), &version) || version < 1) {
-    return Error(kDataCorrupt, "its FORMAT file is damaged or not Perigee's");
+absl::StatusOr<std::string> DataDirectory::AnyContent(std::string_view ignored) const {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(path_, error)) {
+    std::string name = entry.path().filename();
+    if (name != "lost+found" && !name.starts_with('.') && name != ignored) return name;
   }
-  if (version > kFormatVersion) {
-    return Error(kFormatTooNew, "it has format {}; this release reads up to {}", version,
-                 kFormatVersion);
-  }
-  return absl::OkStatus();
+  if (error) return SystemError("list it", error.value());
+  return "";
 }
 
 absl::Status DataDirectory::Initialize() const {
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(path_, error)) {
-    const std::string name = entry.path().filename();
-    // A fresh volume may come with lost+found or hidden files.
-    if (name == "lost+found" || name.starts_with('.') || name == kFormatDraft) continue;
-    return Error(kInvalidConfig, "it is not a Perigee store: it holds {} but no FORMAT file",
-                 Quote(name));
-  }
-  if (error) return SystemError("list it", error.value());
+  ASSIGN_OR_RETURN(const std::string content, AnyContent(kFormatDraft));
+  if (content.empty()) return WriteFormat();
+  if (content == kUnfinished) return Error(kInvalidConfig, "a restore into it did not finish");
+  return Error(kInvalidConfig, "it is not a Perigee store: it holds {} but no FORMAT file",
+               Quote(content));
+}
 
+absl::Status DataDirectory::WriteFormat() const {
   const int fd =
       openat(directory_fd_, kFormatDraft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
   if (fd < 0) return SystemError("write to it");

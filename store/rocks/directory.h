@@ -1,9 +1,12 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "record/error.h"
 
@@ -11,6 +14,18 @@ namespace perigee {
 
 // Another process has the data directory open.
 inline constexpr Reason kStoreLocked{absl::StatusCode::kFailedPrecondition, "STORE_LOCKED"};
+// Its disk has no room. Nothing was written.
+inline constexpr Reason kStoreFull{absl::StatusCode::kUnavailable, "STORE_FULL"};
+
+// In bytes. A file system that does not tell counts as endless.
+struct Disk {
+  uint64_t size = UINT64_MAX;
+  uint64_t free = UINT64_MAX;
+};
+Disk DiskAt(const std::string& path);
+
+// Accepts text whose first line is `prefix` and this release's format version. `what` names it.
+absl::Status CheckFormatLine(std::string_view text, std::string_view prefix, std::string_view what);
 
 // The directory of a `file:` store, locked for as long as this lives. It holds:
 //
@@ -23,11 +38,16 @@ class DataDirectory {
 
   // Sets up a directory that is missing or empty. Changes nothing in one that it refuses.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::string& path);
+  // Makes a store, in a directory that is missing or empty, of the database that `fill` leaves at
+  // the path it is given. If that fails or is cut short, there is no store.
+  static absl::Status Create(const std::string& path,
+                             absl::FunctionRef<absl::Status(const std::string&)> fill);
 
   DataDirectory(const DataDirectory&) = delete;
   ~DataDirectory();
 
   std::string database_path() const { return path_ / "rocksdb"; }
+  Disk disk() const { return DiskAt(path_); }
 
   // RocksDB cannot tell a log that lost its end from one that a crash cut short. This number can:
   // a database that recovers to less has lost acknowledged writes. It is not synced, so after a
@@ -38,7 +58,11 @@ class DataDirectory {
  private:
   explicit DataDirectory(std::filesystem::path path) : path_(std::move(path)) {}
 
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Claim(const std::string& path);
   absl::Status Lock();
+  // The name of something in it besides `ignored` and what a fresh volume has; empty if none.
+  absl::StatusOr<std::string> AnyContent(std::string_view ignored) const;
+  absl::Status WriteFormat() const;
   absl::Status CheckFormat() const;
   absl::Status Initialize() const;
   absl::Status OpenAcknowledged();

@@ -12,6 +12,8 @@
 namespace perigee {
 namespace {
 
+constexpr Reason kBackupUnsupported{absl::StatusCode::kFailedPrecondition, "BACKUP_UNSUPPORTED"};
+
 size_t DiskThreads() { return std::clamp<size_t>(std::thread::hardware_concurrency(), 4, 16); }
 
 class FileStore final : public Store {
@@ -56,6 +58,8 @@ class FileStore final : public Store {
     readers_.Post([this, &ns, done = std::move(done)]() mutable { done(database_->ListSets(ns)); });
   }
 
+  Database& database() { return *database_; }
+
  private:
   absl::Status ReadMissing(const SetName& set, std::span<const ValueView> keys,
                            std::span<Record> records) {
@@ -92,6 +96,12 @@ absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& director
                        fmt::format("data directory '{}'", Printable(directory, 1024)));
   }
   return std::make_unique<FileStore>(*std::move(database), memory_bytes / 2);
+}
+
+absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store) {
+  if (auto* file = dynamic_cast<FileStore*>(&store)) return file->database().StartBackup();
+  return Error(kBackupUnsupported,
+               "only a file: store is backed up this way; a database has tools of its own");
 }
 
 }  // namespace perigee

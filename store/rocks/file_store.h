@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "store/rocks/backup.h"
 #include "store/store.h"
 
 namespace perigee {
@@ -11,5 +12,8 @@ namespace perigee {
 // on the caller's thread. `memory_bytes` bounds the cache, blocks and write buffers together.
 absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& directory,
                                                      size_t memory_bytes);
+
+// All that `store` holds now, unless it is of another kind. May wait for the disk.
+absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store);
 
 }  // namespace perigee

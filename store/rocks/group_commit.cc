@@ -1,5 +1,7 @@
 #include "store/rocks/group_commit.h"
 
+#include <spdlog/spdlog.h>
+
 #include <utility>
 
 namespace perigee {
@@ -19,6 +21,8 @@ void GroupCommitter::CommitWaiting() {
     requests.swap(waiting_);
   }
 
+  free_bytes_ = database_.disk().free;
+  NoteFullness();
   accepted_.clear();
   accepted_tags_.erase(accepted_tags_.begin(), accepted_tags_.end());  // Keeps its capacity.
   for (const Request& request : requests) Decide(request.writes, &request == &requests.back());
@@ -71,7 +75,32 @@ absl::Status GroupCommitter::Check(const PendingWrite& pending) {
     Liveness live;
     holds = Unchanged(pending.write->before, current, live);
   }
-  return holds ? absl::OkStatus() : ConflictError();
+  return holds ? TakeRoom(*pending.write) : ConflictError();
+}
+
+absl::Status GroupCommitter::TakeRoom(const Write& write) {
+  if (OnlyChecks(write)) return absl::OkStatus();
+  const uint64_t bytes =
+      write.key().encoded().size() + (write.after ? write.after.stored().size() : 0);
+  // Deleting, and stopping a job, must still work when records have filled the disk.
+  const uint64_t reserve = database_.reserve_bytes();
+  if (free_bytes_ >= bytes + reserve ||
+      (free_bytes_ >= bytes + reserve / 2 && (!write.after || write.set->ns == kSystemNamespace))) {
+    free_bytes_ -= bytes;
+    return absl::OkStatus();
+  }
+  absl::Status refusal =
+      Error(kStoreFull, "the store's disk is full: {} KiB are free, and writes must leave {} KiB",
+            free_bytes_ >> 10, reserve >> 10);
+  if (!std::exchange(full_, true)) spdlog::error("{}", MessageOf(refusal));
+  return refusal;
+}
+
+void GroupCommitter::NoteFullness() {
+  // With a margin, so that a disk at the limit does not flood the log.
+  if (!full_ || free_bytes_ < 2 * database_.reserve_bytes()) return;
+  full_ = false;
+  spdlog::info("the store's disk has room again");
 }
 
 absl::Status GroupCommitter::WriteAccepted() {

@@ -32,6 +32,9 @@ class GroupCommitter {
   // request is the `last` of this sync, later ones must see them in `accepted_tags_`.
   void Decide(std::span<Write> writes, bool last);
   absl::Status Check(const PendingWrite& pending);
+  // Takes the write's size from `free_bytes_`, unless that would leave too little.
+  absl::Status TakeRoom(const Write& write);
+  void NoteFullness();
   absl::Status WriteAccepted();
 
   Database& database_;
@@ -44,6 +47,8 @@ class GroupCommitter {
   std::vector<PendingWrite> pending_;
   std::vector<PendingWrite> accepted_;
   absl::flat_hash_set<uint64_t> accepted_tags_;
+  uint64_t free_bytes_ = 0;
+  bool full_ = false;
 
   WorkerPool writer_{1};
 };

@@ -1,0 +1,85 @@
+#include "store/rocks/options.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/table.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdarg>
+#include <cstdio>
+
+#include "store/rocks/expiry.h"
+#include "store/store.h"
+
+namespace perigee {
+namespace {
+
+// Sends RocksDB's errors to the server's log. Its own log is a file on the disk that may be full.
+class RocksErrorLog final : public rocksdb::Logger {
+ public:
+  RocksErrorLog() : Logger(rocksdb::ERROR_LEVEL) {}
+
+  void Logv(const char* /*format*/, va_list /*args*/) override {}
+  void Logv(rocksdb::InfoLogLevel level, const char* format, va_list args) override {
+    if (level != rocksdb::ERROR_LEVEL && level != rocksdb::FATAL_LEVEL) return;
+    std::array<char, 512> line{};
+    std::vsnprintf(line.data(), line.size(), format, args);
+    const std::string_view text = line.data();
+    spdlog::error("RocksDB: {}", text.substr(0, text.find('\n')));
+  }
+};
+
+}  // namespace
+
+rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
+  rocksdb::Options options;
+  // Accepts a last record that a crash cut short, and no other damage. The default stops at the
+  // first damage and drops the rest of the log.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  options.info_log = std::make_shared<RocksErrorLog>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_open_files = 512;
+
+  // One thread writes, in key order, so each insertion can start from the place of the last.
+  options.allow_concurrent_memtable_write = false;
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
+  // The room that is kept free on the disk is a few times this.
+  options.write_buffer_size = std::clamp<uint64_t>(
+      std::min<uint64_t>(memory_bytes / 4, disk.size / 32), 16 << 10, 64 << 20);
+  options.manifest_preallocation_size = 64 << 10;
+  options.max_write_buffer_number = 2;
+  // Each compaction of level 0 rewrites the level below, so let more files gather for it.
+  options.level0_file_num_compaction_trigger = 8;
+
+  // The upper levels are soon rewritten, so compressing them would cost much and save little.
+  options.level_compaction_dynamic_level_bytes = true;
+  options.compression_per_level.assign(options.num_levels, rocksdb::kLZ4Compression);
+  options.compression_per_level[0] = options.compression_per_level[1] = rocksdb::kNoCompression;
+
+  rocksdb::BlockBasedTableOptions table;
+  table.block_size = 8 << 10;
+  table.block_cache = rocksdb::NewLRUCache(memory_bytes / 4, /*num_shard_bits=*/4);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Indexes and filters grow with the data, so they live in the cache, in small pieces.
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+
+  ConfigureExpiry(options);
+  return options;
+}
+
+absl::Status FromRocks(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  if (status.IsCorruption()) {
+    return Error(kDataCorrupt, "the data is corrupt: {}", status.ToString());
+  }
+  return Error(status.IsNoSpace() ? kStoreFull : kStoreUnavailable, "{}", status.ToString());
+}
+
+}  // namespace perigee
