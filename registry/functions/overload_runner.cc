@@ -3,6 +3,19 @@
 #include "registry/functions/overloads.h"
 
 namespace perigee {
+namespace {
+
+// Whoever may call a function of one catalog need not be allowed to read those that it calls in
+// another. Modules are open to all: their names have fewer dots, or the '/' of a package.
+absl::Status WithoutForeignSource(absl::Status failure, const Declaration& caller) {
+  const std::string raiser = FactsOf(failure)["module"];
+  if (FullName(raiser).ok() && raiser.substr(0, raiser.find('.')) != caller.catalog()) {
+    failure.ErasePayload("source");
+  }
+  return failure;
+}
+
+}  // namespace
 
 absl::Status OverloadRunner::Prepare(Watch& watch) {
   const Overload& first = overloads_.overloads().front();
@@ -79,7 +92,9 @@ lua::Runner& OverloadRunner::RunnerFor(const Overload& overload) {
 absl::StatusOr<ValueView> OverloadRunner::Evaluate(const Overload& overload, ValueView document,
                                                    std::span<const ValueView> args, Watch& watch) {
   if (!evaluator_) evaluator_.emplace();
-  return evaluator_->Evaluate(*overload.expression, document, watch, args);
+  const auto result = evaluator_->Evaluate(*overload.expression, document, watch, args);
+  if (result.ok()) return *result;
+  return WithoutForeignSource(result.status(), overload.declaration);
 }
 
 // The document of a scalar function's expression: its arguments by name.

@@ -108,7 +108,7 @@ absl::Status Reach::CheckExpression(const Principal& principal, const std::strin
                                     Symbol::kDot,  Symbol::kName, Symbol::kOpenParen};
   // What the lexer cannot take does not compile either, and the compiler says why.
   if (text.size() > jmespath::kMaxExpressionBytes) return absl::OkStatus();
-  const auto tokens = jmespath::Catching([&] { return jmespath::Tokenize(text); });
+  const auto tokens = jmespath::Catching([&] { return jmespath::Tokenize(WithoutBom(text)); });
   if (!tokens.ok()) return absl::OkStatus();
   for (std::span rest(*tokens); rest.size() >= kFullCall.size(); rest = rest.subspan(1)) {
     if (std::ranges::equal(rest.first(kFullCall.size()), kFullCall, {}, &jmespath::Token::symbol)) {

@@ -51,27 +51,6 @@ absl::StatusOr<sql::Term> CallOf(const Declaration& declaration, std::vector<sql
       .function = declaration.name};
 }
 
-// The source that declares the function's namespace or, if none does, the only one that may run it.
-absl::StatusOr<sql::Source*> SourceOf(const Namespaces& namespaces, const Declaration& function) {
-  std::vector<const SqlMount*> able;
-  for (const std::string& name : namespaces.Names()) {
-    const SqlMount* mount = namespaces.Find(name)->sql;
-    if (mount != nullptr && mount->remote_functions.contains(function.space()))
-      able.push_back(mount);
-  }
-  const auto is_guest = [&](const SqlMount* mount) {
-    return mount->own_functions != function.space();
-  };
-  if (!std::ranges::all_of(able, is_guest)) std::erase_if(able, is_guest);
-  if (able.size() == 1) return able[0]->source;
-  return CannotPushDown(
-      function.name,
-      able.empty()
-          ? fmt::format("no source has {} in its jdbc.pushdown.remotenamespace", function.space())
-          : fmt::format("the sources {} and {} could both run it", Quote(able[0]->name),
-                        Quote(able[1]->name)));
-}
-
 absl::StatusOr<sql::Term> CallOnValues(const Overloads& function,
                                        const std::vector<Value>& values) {
   ASSIGN_OR_RETURN(const size_t chosen,
@@ -120,11 +99,31 @@ const Overloads* AsExternal(const jmespath::Function& function) {
                                                                                     : nullptr;
 }
 
+absl::StatusOr<const SqlMount*> SourceToInvoke(const Namespaces& namespaces,
+                                               const Overloads& external) {
+  const Declaration& function = external.overloads()[0].declaration;
+  std::vector<const SqlMount*> able;
+  for (const std::string& name : namespaces.Names()) {
+    const SqlMount* mount = namespaces.Find(name)->sql;
+    if (mount != nullptr && mount->remote_functions.contains(function.space()))
+      able.push_back(mount);
+  }
+  const auto is_guest = [&](const SqlMount* mount) {
+    return mount->own_functions != function.space();
+  };
+  if (!std::ranges::all_of(able, is_guest)) std::erase_if(able, is_guest);
+  if (able.size() == 1) return able[0];
+  return CannotPushDown(
+      function.name,
+      able.empty()
+          ? fmt::format("no source has {} in its jdbc.pushdown.remotenamespace", function.space())
+          : fmt::format("the sources {} and {} could both run it", Quote(able[0]->name),
+                        Quote(able[1]->name)));
+}
+
 absl::StatusOr<std::vector<absl::StatusOr<Value>>> InvokeExternal(
-    const Namespaces& namespaces, const Overloads& function,
+    sql::Source& source, const Overloads& function,
     std::span<const absl::StatusOr<std::vector<Value>>> rows) {
-  ASSIGN_OR_RETURN(sql::Source* const source,
-                   SourceOf(namespaces, function.overloads()[0].declaration));
   std::vector<absl::StatusOr<Value>> results;
   std::vector<sql::Term> calls;
   for (const absl::StatusOr<std::vector<Value>>& row : rows) {
@@ -132,7 +131,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Value>>> InvokeExternal(
     results.push_back(call.ok() ? absl::StatusOr<Value>(Value()) : call.status());
     if (call.ok()) calls.push_back(*std::move(call));
   }
-  ASSIGN_OR_RETURN(std::vector<absl::StatusOr<Value>> made, source->Call(calls));
+  ASSIGN_OR_RETURN(std::vector<absl::StatusOr<Value>> made, source.Call(calls));
   auto next = made.begin();
   for (absl::StatusOr<Value>& result : results) {
     if (result.ok()) result = std::move(*next++);

@@ -20,10 +20,14 @@ absl::StatusOr<sql::Term> ExternalCall(const Overloads& function, std::vector<sq
 // Null unless `function` has overloads that are all external.
 const Overloads* AsExternal(const jmespath::Function& function);
 
-// Runs an external function on each row of arguments, in the source that may run it, and waits for
-// that. A row that has failed already stays so.
+// The source that declares the function's namespace or, if none does, the only one that may run it.
+absl::StatusOr<const SqlMount*> SourceToInvoke(const Namespaces& namespaces,
+                                               const Overloads& external);
+
+// Runs an external function on each row of arguments, and waits for that. A row that has failed
+// already stays so.
 absl::StatusOr<std::vector<absl::StatusOr<Value>>> InvokeExternal(
-    const Namespaces& namespaces, const Overloads& function,
+    sql::Source& source, const Overloads& function,
     std::span<const absl::StatusOr<std::vector<Value>>> rows);
 
 }  // namespace perigee

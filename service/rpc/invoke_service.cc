@@ -1,5 +1,6 @@
 // Executor.Invoke
 #include "perigee/v1/executor.pb.h"
+#include "perigee/v1/records.pb.h"
 #include "record/json.h"
 #include "registry/linker.h"
 #include "service/pushdown/external_calls.h"
@@ -45,7 +46,7 @@ class InvokeBatch final : public ResultBatch<v1::InvokeResult> {
   }
 
   // In place of Run and Finish, on a thread that may wait.
-  absl::Status RunInSource(const Namespaces& namespaces, const Overloads& function, size_t count) {
+  absl::Status RunInSource(sql::Source& source, const Overloads& function, size_t count) {
     RETURN_IF_ERROR(cancellation.status());
     std::vector<absl::StatusOr<std::vector<Value>>> rows(count);
     ValueWriter typed_row;
@@ -55,7 +56,7 @@ class InvokeBatch final : public ResultBatch<v1::InvokeResult> {
       if (status.ok()) rows[i] = std::vector<Value>(args.begin(), args.end());
       if (!status.ok()) rows[i] = status;
     }
-    ASSIGN_OR_RETURN(const auto values, InvokeExternal(namespaces, function, rows));
+    ASSIGN_OR_RETURN(const auto values, InvokeExternal(source, function, rows));
     for (size_t i = 0; i < count; ++i) {
       const absl::Status status = values[i].ok() ? CheckReplyRoom() : values[i].status();
       status.ok() ? Reply(i, *values[i]) : Fail(i, status);
@@ -109,8 +110,13 @@ absl::Status HandleInvoke(Backend& backend, Call& call, const v1::InvokeRequest&
   RETURN_IF_ERROR(CheckBatchSize(count));
   batch.ReplyTo(*response.mutable_results(), count);
   if (external != nullptr) {
-    call.Block([&, external, count] {
-      call.Finish(batch.RunInSource(backend.namespaces, *external, count));
+    ASSIGN_OR_RETURN(const SqlMount* const mount, SourceToInvoke(backend.namespaces, *external));
+    // The request does not name the source, but the function can read and change all that is there.
+    v1::Set reached;
+    reached.set_namespace_(mount->name);
+    RETURN_IF_ERROR(call.CheckReach(reached));
+    call.Block([&, mount, external, count] {
+      call.Finish(batch.RunInSource(*mount->source, *external, count));
     });
     return absl::OkStatus();
   }

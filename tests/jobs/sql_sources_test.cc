@@ -169,6 +169,19 @@ TEST_P(MountedTableTest, WhatCannotBePushedDownFailsFirstAndSaysWhy) {
       kExternalFunction, "not a SQL source");
 }
 
+TEST_P(MountedTableTest, InvokingAnExternalFunctionNeedsTheNamespaceOfItsSource) {
+  const std::string auth = config_.Write("auth", R"(
+      inside  execute token=inside-0123456789abcdef  catalogs=dbfun namespaces=shop
+      outside execute token=outside-0123456789abcdef catalogs=dbfun namespaces=test,view)");
+  const ServerProcess guarded({"--config-dir", config_.path(), "--auth-file", auth});
+  const auto invoke_as = [&](const std::string& name) {
+    return CallJson(Client(guarded.address(), {.token = name + "-0123456789abcdef"}),
+                    "Executor.Invoke", "{'function':'dbfun.default.abs','rows_json':'[[-7]]'}");
+  };
+  EXPECT_EQ(invoke_as("inside"), "{'results':[{'result':{'int':'7'}}]}");
+  EXPECT_EQ(invoke_as("outside"), "PERMISSION_DENIED: 'outside' may not use namespace 'shop'");
+}
+
 TEST_P(MountedTableTest, AFilterMeansTheSameAsOnAnyOtherSet) {
   Sql("INSERT INTO items VALUES (4, 'lamp ', 0.1, -1), (5, 'Zebra', 5.0001, NULL), (6, '5', 0, 5)");
   const std::string rows = RunPerigee({"export", "--addr", perigee_->address(), "shop.items"}).out;

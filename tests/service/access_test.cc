@@ -210,6 +210,31 @@ TEST_F(AccessTest, ALimitedPrincipalStaysInItsCatalogs) {
   }
 }
 
+TEST_F(AccessTest, AnErrorQuotesNoCodeOfACatalogThatTheCallerLacks) {
+  for (const std::string name : {"own", "theirs"}) {
+    files_.Write("function-namespace/" + name + ".properties",
+                 "function-namespace-manager.name=memory");
+  }
+  options_.config_dir = files_.path();
+  const Client root = As("root"), tenant = As("tenant");
+  for (const char* function : {"'name':'theirs.s.f','lua':'error(1) -- their secret'",
+                               "'name':'own.s.f','lua':'error(2) -- our line'",
+                               "'name':'own.s.near','jmespath':'own.s.f()'",
+                               "'name':'own.s.far','jmespath':'theirs.s.f()'"}) {
+    ASSERT_THAT(CallJson(root, "Functions.Create",
+                         fmt::format("{{'function':{{{},'returns':'any'}}}}", function)),
+                HasSubstr("'version':1"));
+  }
+  const auto failure = [](const Client& client, const std::string& function) {
+    return CallJson(client, "Executor.Invoke",
+                    "{'function':'" + function + "','rows_json':'[[]]'}");
+  };
+  EXPECT_THAT(failure(tenant, "own.s.far"),
+              testing::AllOf(HasSubstr("UDF_RAISED"), Not(HasSubstr("secret"))));
+  EXPECT_THAT(failure(tenant, "own.s.near"), HasSubstr("our line"));
+  EXPECT_THAT(failure(root, "theirs.s.f"), HasSubstr("their secret"));
+}
+
 TEST_F(AccessTest, ALimitedPrincipalNeitherSeesNorControlsOthersJobs) {
   const Client root = As("root"), tenant = As("tenant");
   CallJson(root, "Records.Put",
@@ -410,6 +435,7 @@ TEST(Reach, FindsCatalogsWhereverARequestCanNameOne) {
   };
   for (const char* fields : {
            "'filter':'theirs.s.f(x)'",
+           "'filter':'\xef\xbb\xbftheirs.s.f(x)'",
            "'filter':'own.s.f(map(&THEIRS . s .\\nf (@), x))'",
            "'filter_function':'theirs.s.f'",
            "'filter_function':' theirs.s.f'",
