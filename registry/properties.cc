@@ -32,6 +32,12 @@ absl::StatusOr<Properties> Properties::Parse(std::string path, std::string_view 
     const std::string key =
         absl::AsciiStrToLower(absl::StripAsciiWhitespace(line.substr(0, separator)));
     const absl::string_view value = absl::StripAsciiWhitespace(line.substr(separator + 1));
+    // They would silently become part of a name or a prefix. Only a password may really have them.
+    const bool quoted =
+        value.size() > 1 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
+    if (quoted && !key.ends_with("password")) {
+      return properties.Invalid(key, "write the value without quotes");
+    }
     if (!properties.values_.emplace(key, value).second) {
       return properties.Invalid(key, "it is given twice");
     }

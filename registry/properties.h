@@ -12,7 +12,8 @@
 namespace perigee {
 
 // `key=value` or `key: value` lines, with `#` and `!` comments. Keys ignore letter case. Values are
-// trimmed and otherwise taken as they stand: a backslash is a backslash.
+// trimmed and otherwise taken as they stand: a backslash is a backslash. A value in quotes is
+// refused, unless it is a password.
 class Properties {
  public:
   static absl::StatusOr<Properties> Parse(std::string path, std::string_view text);

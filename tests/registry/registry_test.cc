@@ -82,6 +82,13 @@ TEST(PropertiesTest, ReadsFilesAsPeopleSaveThem) {
   EXPECT_TRUE(Properties::ReadDirectory(directory.path() + "/absent")->empty());
 }
 
+TEST(PropertiesTest, OnlyAPasswordMayBeInQuotes) {
+  for (const char* line : {"users.key-prefix = \"user:\"", "users.key-prefix='user:'"}) {
+    EXPECT_FAILS(Properties::Parse("a", line), kInvalidConfig, "without quotes");
+  }
+  EXPECT_EQ(Properties::Parse("a", "connection-password='x'")->Take("connection-password"), "'x'");
+}
+
 TEST(PropertiesTest, NamesWhatIsWrong) {
   EXPECT_FAILS(Properties::Parse("f", "a=1\nsecret\n"), kInvalidConfig, "f:2: expected key=value");
   EXPECT_FAILS(Properties::Parse("f", "a=1\nA=2\n"), kInvalidConfig, "twice");
