@@ -34,6 +34,8 @@ class FileCollector {
 
   absl::Status Add(std::string path, Reader read) {
     std::ranges::replace(path, '\\', '/');
+    const auto both_slashes = [](char a, char b) { return a == '/' && b == '/'; };
+    path.erase(std::unique(path.begin(), path.end(), both_slashes), path.end());
     if (path.starts_with("./")) path.erase(0, 2);
     const std::string rooted = "/" + absl::AsciiStrToLower(path);
     if (path.starts_with('/') || rooted.find("/../") != std::string::npos) {

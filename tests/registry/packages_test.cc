@@ -129,6 +129,8 @@ TEST(Archive, RefusesWhatIsBrokenOrTooLarge) {
   EXPECT_THAT(with({{"../up.lua", ""}}), HasSubstr("leads out of the package"));
   EXPECT_THAT(with({{"/root.lua", ""}}), HasSubstr("leads out of the package"));
   EXPECT_THAT(with({{"./main.lua", ""}}), HasSubstr("has 'main.lua' twice"));
+  EXPECT_EQ(ReadArchive(Zipped({{"top//a.lua", ""}, {"top/lib///b.lua", ""}})).value(),
+            (PackageFiles{{"a.lua", ""}, {"lib/b.lua", ""}}));
   EXPECT_THAT(with({{"big.lua", std::string(2 << 20, ' ')}}), HasSubstr("'big.lua' is over the"));
   PackageFiles many;
   for (int i = 0; i < 7; ++i) many[fmt::format("{}.lua", i)] = std::string(1 << 20, ' ');
