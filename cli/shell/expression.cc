@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/jmespath/expression.h"
+
 namespace perigee::shell {
 namespace {
 
@@ -44,7 +46,9 @@ class Translation {
   explicit Translation(std::string_view typed) : tokens_(TokensOf(typed)) {}
 
   std::string Run() && {
-    for (size_t i = 0; i < tokens_.size(); ++i) {
+    // `between` writes its operand twice, so nested ones double. The server refuses what is cut
+    // here.
+    for (size_t i = 0; i < tokens_.size() && out_.size() <= jmespath::kMaxExpressionBytes; ++i) {
       out_ += tokens_[i].space;
       Add(tokens_[i].text, i > 0 ? tokens_[i - 1].text : "(",
           i + 1 < tokens_.size() ? tokens_[i + 1].text : "");

@@ -156,6 +156,13 @@ TEST(ShellExpressions, TakeAqlsSpellingsAndLeaveJmesPathsAlone) {
   }
 }
 
+TEST(ShellExpression, NestedBetweensStopGrowingPastTheServersLimit) {
+  std::string typed = "a";
+  for (int i = 0; i < 40; ++i) typed.insert(0, "(").append(" between 1 and 2)");
+  EXPECT_THAT(ToJmesPath(typed).size(),
+              testing::AllOf(testing::Gt(64U << 10), testing::Lt(256U << 10)));
+}
+
 TEST(ShellCompletion, OffersKeywordsAndTheServersNames) {
   ServerOptions options{.listen = "", .store = "memory:"};
   const std::unique_ptr<Server> server = Server::Start(options).value();
