@@ -9,8 +9,10 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
+#include <re2/re2.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "cli/files.h"
@@ -171,6 +173,24 @@ TEST(Docs, TheApiPageCallsEveryRpc) {
     }
   }
   EXPECT_GT(rpcs, 0);
+}
+
+TEST(Docs, TheConfigurationPageHasJustTheServersFlagsAndVariables) {
+  const auto found_in = [](const std::string& text, const RE2& flag_and_variable) {
+    std::map<std::string, std::string> variables;
+    re2::StringPiece rest(text);
+    for (std::string flag, variable;
+         RE2::FindAndConsume(&rest, flag_and_variable, &flag, &variable);) {
+      variables[flag] = variable;
+    }
+    return variables;
+  };
+  const auto offered =
+      found_in(RunPerigee({"serve", "--help"}).out, R"((?s)\n +(--[a-z-]+)\s.*?\[(PERIGEE_\w+)\])");
+  EXPECT_GT(offered.size(), 30U);
+  EXPECT_EQ(found_in(ReadPageText("docs/configuration.md"),
+                     R"(\n\| `(--[a-z-]+)[^`]*` \| `(PERIGEE_\w+)`)"),
+            offered);
 }
 
 TEST(Docs, TheAuthoringPageRuns) { RunPage("docs/authoring.md"); }
