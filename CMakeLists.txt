@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 option(PERIGEE_SANITIZE "Build with ASan and UBSan" OFF)
+option(PERIGEE_FUZZ "With PERIGEE_SANITIZE and Clang, build for libFuzzer" OFF)
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
@@ -25,7 +26,9 @@ add_subdirectory(cli)
 include(cmake/install.cmake)
 
 include(CTest)
-if(BUILD_TESTING)
+if(PERIGEE_FUZZ)
+  add_subdirectory(tests/fuzz)
+elseif(BUILD_TESTING)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()
