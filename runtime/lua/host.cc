@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <cstdlib>
 #include <new>
+#include <string>
 #include <utility>
 
 namespace perigee::lua {
@@ -19,17 +20,23 @@ void Raise(lua_State* state, const char* format, ...) {
   __builtin_unreachable();
 }
 
+void Obey(lua_State* state, const absl::Status& status) {
+  if (status.ok()) return;
+  if (Is(status, kMemoryLimit)) Host::Of(state).FailForMemory();
+  lua_poll(state);
+  Raise(state, "%s", std::string(MessageOf(status)).c_str());
+}
+
 Host::Host() : lua_Host{.on_memory_error = OnMemoryError} {
   state_ = lua_newstate(Allocate, static_cast<lua_Host*>(this));
   if (state_ == nullptr) throw std::bad_alloc();
   *static_cast<Host**>(lua_getextraspace(state_)) = this;
-  const auto make_slots = [](lua_State* state, void* slots) {
+  const auto make_slots = [this] {
     static_assert(static_cast<int>(Slot::kCount) <= LUA_MINSTACK);
-    Shelf& shelf = *static_cast<Shelf*>(slots);
-    shelf.Create(state);
-    for (int i = 0; i < static_cast<int>(Slot::kCount); ++i) shelf.Add(&G(state)->nilvalue);
+    slots_.Create(state_);
+    for (int i = 0; i < static_cast<int>(Slot::kCount); ++i) slots_.Add(&G(state_)->nilvalue);
   };
-  if (lua_protect(state_, make_slots, &slots_, 0) != LUA_OK) {
+  if (!Protected(state_, make_slots)) {
     lua_close(state_);
     throw std::bad_alloc();
   }

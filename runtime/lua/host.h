@@ -37,6 +37,7 @@ enum class Slot : uint8_t {
   kCount,
 };
 
+class ChangeListener;
 class RecordDraft;
 
 class Host : public lua_Host {
@@ -92,8 +93,7 @@ class Host : public lua_Host {
   void ReleaseLargeBuffers() { ReleaseIfLarge(scratch_); }
   static void ReleaseIfLarge(ValueWriter& writer);
 
-  // The watchers (see Object) of everything that has changed since the record was last saved.
-  uint32_t alerted_watchers = 0;
+  ChangeListener* listener = nullptr;
   RecordDraft* draft = nullptr;
   const Watch* watch = nullptr;  // Of the code that is running.
 
@@ -117,5 +117,13 @@ class Host : public lua_Host {
   std::optional<Trace> stopped_at_;
   ValueWriter scratch_;
 };
+
+// Raises a failure's message, or ends the call if it is about the call's time or memory.
+void Obey(lua_State* state, const absl::Status& status);
+template <typename T>
+T Obey(lua_State* state, absl::StatusOr<T> result) {
+  if (!result.ok()) Obey(state, result.status());
+  return *std::move(result);
+}
 
 }  // namespace perigee::lua

@@ -47,14 +47,14 @@ Interpreter::Interpreter(const Module& module, const ModuleFinder& finder)
       draft_(host_) {}
 
 template <typename Body>
-absl::Status Interpreter::Protect(Watch& watch, Reason reason, Body body) {
+absl::Status Interpreter::Protect(Watch& watch, Reason reason, Body body, Frames frames) {
   if (watch.stopped()) return WithPlace(watch.status(), {});
   host_.set_memory_limit(watch.limits().memory_bytes);
   host_.watch = &watch;
   const int handler = Top(state_);  // 0, for none, until Load has pushed it.
   const auto run = [](lua_State* /*state*/, void* closure) { (*static_cast<Body*>(closure))(); };
   const Watch::Interrupt* outer = watch.SetInterrupt(&interrupt_);
-  const int outcome = lua_protect(state_, run, &body, handler);
+  const int outcome = lua_protect(state_, run, &body, handler, frames == Frames::kPlain ? 1 : 0);
   watch.SetInterrupt(outer);
   if (outcome != LUA_OK || watch.stopped() || host_.out_of_memory()) {
     absl::Status failure = Failure(watch, reason);
@@ -171,7 +171,7 @@ absl::StatusOr<std::vector<Warning>> Interpreter::Check(const ModuleFinder& find
 
 absl::Status Interpreter::Select(std::string_view function, Watch& watch) {
   ReportUsage();
-  selected_at_ = std::chrono::steady_clock::now();
+  busy_since_ = std::chrono::steady_clock::now();
   ready_ = selected_ == function;
   if (ready_) return absl::OkStatus();
   selected_.reset();
@@ -214,29 +214,37 @@ ValueView Interpreter::Invoke(int pushed, std::span<const ValueView> args) {
   return result;
 }
 
-inline void Interpreter::EndCall(const absl::Status& status, const Limits& limits) {
-  ++calls_;
+inline void Interpreter::Count(uint64_t calls, const absl::Status& status) {
+  calls_ += calls;
   if (!status.ok()) ++errors_;
   if (!log_.lines().empty()) {
     if (const LogListener listener = log_listener) listener(usage_->name, log_.lines());
   }
+}
+
+inline void Interpreter::EndCall(const absl::Status& status, const Limits& limits) {
+  Count(1, status);
   if (NeedsCleanUp()) CleanUp(limits);
 }
 
 void Interpreter::ReportUsage() {
-  if (calls_ == 0) return;
+  const auto since = std::exchange(busy_since_, std::nullopt);
+  if (!since || usage_ == nullptr) return;
   usage_->Add(std::exchange(calls_, 0), std::exchange(errors_, 0),
-              std::chrono::steady_clock::now() - selected_at_, host_.memory_granted());
+              std::chrono::steady_clock::now() - *since, host_.memory_granted());
 }
 
 absl::Status Interpreter::CallOnRecord(const RecordCall& call, Watch& watch, RecordEffect& effect) {
   log_.Clear();
-  absl::Status status = Protect(watch, kUdfRaised, [&] {
-    host_.Push(Slot::kFunction);
-    draft_.Open(call);
-    effect.result = Invoke(1, call.args);
-    draft_.Finish(effect);
-  });
+  absl::Status status = Protect(
+      watch, kUdfRaised,
+      [&] {
+        host_.Push(Slot::kFunction);
+        draft_.Open(call);
+        effect.result = Invoke(1, call.args);
+        draft_.Finish(effect);
+      },
+      Frames::kPlain);
   draft_.Close();
   EndCall(status, watch.limits());
   if (!status.ok()) effect = {};
@@ -246,17 +254,24 @@ absl::Status Interpreter::CallOnRecord(const RecordCall& call, Watch& watch, Rec
 absl::StatusOr<ValueView> Interpreter::Call(std::span<const ValueView> args, Watch& watch) {
   log_.Clear();
   ValueView result;
-  absl::Status status = Protect(watch, kUdfRaised, [&] {
-    host_.Push(Slot::kFunction);
-    result = Invoke(0, args);
-  });
+  absl::Status status = Protect(
+      watch, kUdfRaised,
+      [&] {
+        host_.Push(Slot::kFunction);
+        result = Invoke(0, args);
+      },
+      Frames::kPlain);
   EndCall(status, watch.limits());
   if (!status.ok()) return status;
   return result;
 }
 
-absl::Status Interpreter::Continue(Watch& watch, absl::FunctionRef<void()> body) {
-  return Protect(watch, kUdfRaised, body);
+absl::Status Interpreter::Continue(Watch& watch, uint64_t calls, absl::FunctionRef<void()> body) {
+  if (!busy_since_) busy_since_ = std::chrono::steady_clock::now();
+  log_.Clear();
+  absl::Status status = Protect(watch, kUdfRaised, body);
+  Count(calls, status);
+  return status;
 }
 
 void Interpreter::CleanUp(const Limits& limits) {
@@ -274,11 +289,17 @@ void Interpreter::CleanUp(const Limits& limits) {
 // between calls may take half of the room that loading left, so that a call always has the rest.
 void Interpreter::PlanCollection(const Limits& limits) {
   constexpr size_t kToleratedGarbage = 512 << 10;
-  const size_t alive = host_.memory_used();
+  alive_bytes_ = host_.memory_used();
   const size_t room = limits.memory_bytes - std::min(limits.memory_bytes, loaded_bytes_);
-  collect_above_ = std::min(2 * alive + kToleratedGarbage, loaded_bytes_ + room / 2);
+  collect_above_ = std::min(2 * alive_bytes_ + kToleratedGarbage, loaded_bytes_ + room / 2);
   // Nearer to the half, every call would end in a collection.
-  if (alive > loaded_bytes_ + room / 8 * 3) spoiled_ = true;
+  if (alive_bytes_ > loaded_bytes_ + room / 8 * 3) spoiled_ = true;
+}
+
+void Interpreter::DropGarbage() {
+  if (host_.memory_used() <= alive_bytes_ + alive_bytes_ / 4) return;
+  lua_gc(state_, LUA_GCCOLLECT);
+  alive_bytes_ = host_.memory_used();
 }
 
 size_t Interpreter::Shrink() {
@@ -289,7 +310,7 @@ size_t Interpreter::Shrink() {
   host_.ReleaseLargeBuffers();
   draft_.ReleaseLargeBuffers();
   Host::ReleaseIfLarge(result_);
-  return host_.memory_granted() + result_.capacity() + draft_.buffer_bytes();
+  return sizeof(*this) + host_.memory_granted() + result_.capacity() + draft_.buffer_bytes();
 }
 
 }  // namespace perigee::lua

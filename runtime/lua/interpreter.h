@@ -35,8 +35,10 @@ class Interpreter {
   absl::Status Select(std::string_view function, Watch& watch);
   absl::Status CallOnRecord(const RecordCall& call, Watch& watch, RecordEffect& effect);
   absl::StatusOr<ValueView> Call(std::span<const ValueView> args, Watch& watch);
-  // Runs `body` in protected mode, as a part of a longer call: nothing is cleaned up after it.
-  absl::Status Continue(Watch& watch, absl::FunctionRef<void()> body);
+  // Runs `body` in protected mode, as a part of a longer call: nothing is cleaned up after it. The
+  // function's Usage gets `calls`, and the time from now until ReportUsage.
+  absl::Status Continue(Watch& watch, uint64_t calls, absl::FunctionRef<void()> body);
+  void ReportUsage();
   Host& host() { return host_; }
   const CallLog& log() const { return log_; }
 
@@ -44,21 +46,25 @@ class Interpreter {
   bool spoiled() const { return spoiled_; }
   // Whether it can run the function that was selected since it last rested.
   bool ready() const { return ready_ && !spoiled_; }
+  // Collects, if there may be enough to be worth it.
+  void DropGarbage();
   // Prepares it for a rest, and returns about how much memory it holds.
   size_t Shrink();
 
  private:
+  // kPlain: no destructor is pending when it calls Lua, so errors can take a much faster way out.
+  enum class Frames : bool { kAny, kPlain };
   // Runs `body` in protected mode under the watch's limits. A Lua error is reported as `reason`.
   template <typename Body>
-  absl::Status Protect(Watch& watch, Reason reason, Body body);
+  absl::Status Protect(Watch& watch, Reason reason, Body body, Frames frames = Frames::kAny);
   static int OnError(lua_State* state);
   absl::Status Failure(const Watch& watch, Reason reason);
   absl::Status WithPlace(absl::Status status, const Trace& trace);
 
   // Calls the function below `pushed` arguments with those and `args`, and encodes its result.
   ValueView Invoke(int pushed, std::span<const ValueView> args);
+  void Count(uint64_t calls, const absl::Status& status);
   void EndCall(const absl::Status& status, const Limits& limits);
-  void ReportUsage();
   bool NeedsCleanUp() const {
     return host_.has_new_globals != 0 || host_.memory_used() > collect_above_;
   }
@@ -81,12 +87,13 @@ class Interpreter {
   bool ready_ = false;
   bool spoiled_ = true;
   size_t loaded_bytes_ = 0;
+  size_t alive_bytes_ = 0;  // After the last full collection.
   size_t collect_above_ = 0;
 
   // Calls are counted here, and reported once for each time that the interpreter is borrowed.
   std::map<std::string, Usage*, std::less<>> usages_;
   Usage* usage_ = nullptr;  // Of the selected function.
-  std::chrono::steady_clock::time_point selected_at_;
+  std::optional<std::chrono::steady_clock::time_point> busy_since_;
   uint64_t calls_ = 0;
   uint64_t errors_ = 0;
 };

@@ -52,20 +52,21 @@ class MemoryGrant {
   size_t bytes() const { return bytes_; }
 
   bool GrowTo(size_t needed) {
-    const size_t bytes = RoundedUp(needed);
+    const size_t bytes = RoundedUp(needed, kStep);
     if (!MemoryBudget::Take(bytes - bytes_, bytes)) return false;
     bytes_ = bytes;
     return true;
   }
   void ShrinkTo(size_t used) {
-    const size_t bytes = RoundedUp(used) + kStep;
+    constexpr size_t kIdleStep = size_t{4} << 10;  // Thousands of states may be idle.
+    const size_t bytes = RoundedUp(used, kIdleStep) + kIdleStep;
     if (bytes >= bytes_) return;
     MemoryBudget::GiveBack(bytes_ - bytes);
     bytes_ = bytes;
   }
 
  private:
-  static size_t RoundedUp(size_t bytes) { return (bytes + kStep - 1) / kStep * kStep; }
+  static size_t RoundedUp(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
 
   size_t bytes_ = kStep;
 };

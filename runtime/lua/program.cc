@@ -32,15 +32,16 @@ class Program::Pool {
 
   void Return(std::unique_ptr<Interpreter> interpreter) {
     if (interpreter == nullptr || interpreter->spoiled()) return;
+    Shared& shared = TheShared();
+    const size_t most = std::min(kMaxIdleBytes, MemoryBudget::idle_share());
+    if (shared.bytes.load(std::memory_order_relaxed) > most / 2) interpreter->DropGarbage();
     const size_t bytes = interpreter->Shrink();
     std::vector<std::unique_ptr<Interpreter>> evicted;  // Destroyed after the lock is released.
-    Shared& shared = TheShared();
     const std::lock_guard lock(shared.mutex);
     idle_.push_back(shared.idle.insert(shared.idle.end(), {std::move(interpreter), this, bytes}));
     shared.bytes += bytes;
     // A lone one may be larger, or a large module would load anew for every call.
-    const size_t most = std::min(kMaxIdleBytes, MemoryBudget::idle_share());
-    while (shared.idle.size() > kMaxIdle || (shared.bytes > most && shared.idle.size() > 1)) {
+    while (shared.bytes > most && shared.idle.size() > 1) {
       auto& siblings = shared.idle.front().pool->idle_;
       siblings.erase(siblings.begin());
       evicted.push_back(shared.Remove(shared.idle.begin()));
@@ -48,8 +49,7 @@ class Program::Pool {
   }
 
  private:
-  static constexpr size_t kMaxIdle = 512;
-  static constexpr size_t kMaxIdleBytes = size_t{128} << 20;
+  static constexpr size_t kMaxIdleBytes = size_t{256} << 20;
 
   struct Idle {
     std::unique_ptr<Interpreter> interpreter;
@@ -66,7 +66,7 @@ class Program::Pool {
 
     std::mutex mutex;      // Also guards each pool's `idle_`.
     std::list<Idle> idle;  // Oldest first.
-    size_t bytes = 0;
+    std::atomic<size_t> bytes = 0;
   };
 
   static Shared& TheShared() {

@@ -1,10 +1,8 @@
 #include "runtime/lua/record_draft.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
-#include "record/limits.h"
 #include "runtime/lua/values/convert.h"
 #include "runtime/lua/values/map.h"
 
@@ -25,15 +23,13 @@ int ReleasePin(lua_State* state) {
   return 0;
 }
 
-void RaiseIfError(lua_State* state, const absl::Status& status) {
-  if (!status.ok()) Raise(state, "%s", std::string(MessageOf(status)).c_str());
-}
-
 }  // namespace
 
 void RecordDraft::Install() {
   shelf_.Create(state_);
+  journal_.Create(state_);
   host_.draft = this;
+  host_.listener = this;
   host_.get_bin = [](lua_State* state) { Host::Of(state).draft->Get(); };
   host_.set_bin = [](lua_State* state) { Host::Of(state).draft->Set(); };
   NextHandle();
@@ -48,6 +44,7 @@ void RecordDraft::Open(const RecordCall& call) {
   found_or_created_ = static_cast<bool>(call.record);
   stored_ = found_or_created_ ? call.record.bins() : MapView();
   saved_count_ = stored_.size();
+  seen_count_ = saved_count_;
   just_created_ = false;
   writes_ = false;
   ttl_.reset();
@@ -71,7 +68,7 @@ void RecordDraft::Close() {
 
 void RecordDraft::ForgetBins() {
   if (bins_.empty()) return;
-  shelf_.Clear();
+  shelf_.Release();
   bins_.clear();
   if (!index_.empty()) index_.clear();
   unsaved_.clear();
@@ -80,7 +77,8 @@ void RecordDraft::ForgetBins() {
   saved_.Clear();
   saved_bytes_ = 0;
   host_.Refund(std::exchange(bins_charge_, 0) + std::exchange(saved_charge_, 0));
-  host_.alerted_watchers = 0;
+  if (std::exchange(journaling_, Journaling::kOff) != Journaling::kOff) journal_.Clear();
+  postponed_ = 0;
 }
 
 void RecordDraft::ReleaseLargeBuffers() {
@@ -141,10 +139,6 @@ void RecordDraft::MarkShared(BinNumber number) {
   if (!std::exchange(bins_[number].ever_shared, true)) shared_.push_back(number);
 }
 
-inline void RecordDraft::MarkUnsaved(BinNumber number) {
-  if (!std::exchange(bins_[number].unsaved, true)) unsaved_.push_back(number);
-}
-
 Object* RecordDraft::PushStored(ValueView value) {
   if (value.encoded().size() <= kCheapCopyBytes) return PushCopy(state_, value);
   if (!pinned_) {
@@ -171,7 +165,7 @@ void RecordDraft::Get() {
   if (BecomesObject(value)) {
     Object* object = PushStored(value);
     const BinNumber number = Touch(stored);
-    object->watchers = WatcherOf(number);
+    object->AddWatcher(WatcherOf(number), 0);
     return MarkShared(number);
   }
   PushPlain(state_, value);
@@ -183,135 +177,36 @@ void RecordDraft::Set() {
   const TValue* value = TopValue(state_);
   const TValue* name = ValueAt(state_, Top(state_) - 1);
   const bool shared = ttype(value) >= LUA_TTABLE;
+  const bool present = !ttisnil(value);
+  bool was_present = false;
   BinNumber number = Find(name);
   if (number == kUntouched) {
     const MapView::Position stored = Locate(name);
-    if (!stored.found && ttisnil(value)) return;
-    if (!stored.found) RaiseIfError(state_, CheckBinName(TextOf(name)));
+    if (!stored.found && !present) return;
+    was_present = stored.found;
+    if (!stored.found) Obey(state_, CheckBinName(TextOf(name)));
     number = Touch(stored);
   } else {
     // A collection that is in the bin already is being watched.
     if (shared && iscollectable(Seen(number)) && gcvalue(Seen(number)) == gcvalue(value)) return;
-    CopyValue(Seen(number), value);
+    if (bins_[number].postponed > 0) Settle();
+    was_present = !ttisnil(Seen(number));
+    CopyValue(Seen(number), TopValue(state_));
   }
+  if (present != was_present) present ? ++seen_count_ : --seen_count_;
+  bins_[number].assigned = true;
   if (shared) MarkShared(number);
   MarkUnsaved(number);
 }
 
-inline void RecordDraft::CheckWritable() const {
-  if (call_->read_only) Raise(state_, "the record is read-only here");
-}
-
-int RecordDraft::Create() {
-  CheckWritable();
-  if (saved_count_ > 0) return 1;
-  Save();
-  found_or_created_ = true;
-  just_created_ = true;
-  return 0;
-}
-
-int RecordDraft::Update() {
-  CheckWritable();
-  if (!found_or_created_) return -2;
-  Save();
-  just_created_ = false;
-  return 0;
-}
-
-int RecordDraft::Remove() {
-  CheckWritable();
-  if (!found_or_created_) return 1;
-  const bool existed = exists();
-  ForgetBins();
-  stored_ = MapView();
-  saved_count_ = 0;
-  just_created_ = false;
-  writes_ = true;
-  return existed ? 0 : 1;
-}
-
-void RecordDraft::MarkChangedInPlace() {
-  const uint32_t alerted = std::exchange(host_.alerted_watchers, 0);
-  for (const BinNumber number : shared_) {
-    if (ttype(Seen(number)) < LUA_TTABLE) continue;
-    if (bins_[number].has_table || (alerted & WatcherOf(number)) != 0) MarkUnsaved(number);
-  }
-}
-
-void RecordDraft::Save() {
-  if (host_.alerted_watchers != 0 || any_table_) MarkChangedInPlace();
-  constexpr size_t kToleratedWaste = 64 << 10;
-  if (saved_.open_containers() > 0 || saved_.size() > 2 * saved_bytes_ + kToleratedWaste) {
-    CompactSaved();
-  }
-
-  // Whatever can raise comes first, so that a failed save leaves the last one as it was.
-  size_t bytes = saved_bytes_;
-  for (const BinNumber number : unsaved_) bytes -= bins_[number].saved.size;
-  for (const BinNumber number : unsaved_) {
-    Bin& bin = bins_[number];
-    bin.saving = {saved_.size(), 0};
-    if (ttisnil(Seen(number))) continue;
-    Push(state_, Seen(number));
-    Encoder encoder(state_, saved_, WatcherOf(number));
-    bin.saving.size = encoder.Encode().encoded().size();
-    bin.has_table = encoder.met_table();
-    any_table_ |= bin.has_table;
-    Charge(saved_charge_, bin.saving.size);
-    bytes += bin.saving.size;
-    if (bytes > kMaxRecordBytes) {
-      Raise(state_, "the record is larger than the limit of %d bytes",
-            static_cast<int>(kMaxRecordBytes));
-    }
-  }
-
-  for (const BinNumber number : unsaved_) {
-    Bin& bin = bins_[number];
-    if (IsSaved(bin)) --saved_count_;
-    bin.saved = bin.saving;
-    bin.replaced = true;
-    if (IsSaved(bin)) ++saved_count_;
-    bin.unsaved = false;
-  }
-  unsaved_.clear();
-  saved_bytes_ = bytes;
-  writes_ = true;
-}
-
-ValueView RecordDraft::SavedValue(Extent extent) const {
-  return ValueView({saved_.view().encoded().data() + extent.start, extent.size});
-}
-
-// Drops values that later ones have replaced, and whatever a failed save left half written.
-void RecordDraft::CompactSaved() {
-  finished_.Clear();
-  for (Bin& bin : bins_) {
-    if (bin.saved.size == 0) continue;
-    const ValueView value = SavedValue(bin.saved);
-    bin.saved.start = finished_.size();
-    finished_.Append(value);
-  }
-  std::swap(saved_, finished_);
-  host_.Refund(std::exchange(saved_charge_, saved_bytes_) - saved_bytes_);
-}
-
-template <typename Untouched, typename Touched>
-void RecordDraft::Walk(Untouched untouched, Touched touched) {
+const std::vector<RecordDraft::BinNumber>& RecordDraft::TouchedInOrder() {
   order_.resize(bins_.size());
   std::iota(order_.begin(), order_.end(), 0);
   if (order_.size() > 1) {
     std::sort(order_.begin(), order_.end(),
               [this](BinNumber a, BinNumber b) { return bins_[a].name < bins_[b].name; });
   }
-  size_t passed = 0;
-  for (const BinNumber number : order_) {
-    const MapView::Position stored = bins_[number].stored;
-    untouched(passed, stored.index);
-    touched(number);
-    passed = stored.index + (stored.found ? 1 : 0);
-  }
-  untouched(passed, stored_.size());
+  return order_;
 }
 
 void RecordDraft::PushNames(View view) {
@@ -332,71 +227,21 @@ void RecordDraft::PushNames(View view) {
 }
 
 void RecordDraft::PushBins() {
-  PushNames(View::kSeen);
-  const int names = lua_gettop(state_);
-  Map& bins = PushNew<Map>(state_);
-  for (lua_Integer i = 1; lua_rawgeti(state_, names, i) != LUA_TNIL; ++i) {
-    const std::string_view name = CheckText(state_, names + 2);
-    Get();
-    bins.Set(state_, names + 1, MapKey(Type::kString, name));
-    lua_pop(state_, 1);
-  }
-  if (bins.size() > 0) lua_pop(state_, 1);
-  lua_replace(state_, names);
-  lua_settop(state_, names);
-}
-
-void RecordDraft::Finish(RecordEffect& effect) {
-  effect.ttl = ttl_;
-  effect.action = RecordEffect::Action::kNone;
-  if (!writes_) return;
-  if (saved_count_ == 0) {
-    if (!call_->record) Raise(state_, "the record was created without bins");
-    effect.action = RecordEffect::Action::kDelete;
-    return;
-  }
-  finished_.Clear();
-  if (!FinishInPlace(effect)) FinishBySplicing(effect);
-  host_.NeedRoom(finished_.size());
-  effect.action = RecordEffect::Action::kWrite;
-}
-
-// Most writes replace values by others of the same size, which leaves the map's layout as it is.
-inline bool RecordDraft::FinishInPlace(RecordEffect& effect) {
-  const ValueView stored = stored_.value();
-  char* copy = nullptr;
-  for (const Bin& bin : bins_) {
-    if (!bin.replaced) continue;
-    if (!bin.stored.found) return false;
-    const ValueView before = stored_.value_at(bin.stored.index);
-    const ValueView after = SavedValue(bin.saved);
-    if (before.encoded().size() != bin.saved.size || before.depth() != after.depth()) return false;
-    if (copy == nullptr) {
-      finished_.Append(stored);
-      copy = const_cast<char*>(finished_.view().encoded().data());
+  if (seen_count_ == 0) return lua_pushnil(state_);
+  Map& bins = *static_cast<Map*>(PushStored(stored_.value()));
+  const int self = Top(state_);
+  for (BinNumber number = 0; number < bins_.size(); ++number) {
+    const Bin& bin = bins_[number];
+    if (!bin.unsaved && !bin.replaced && !bin.ever_shared) continue;
+    Push(state_, shelf_[2 * size_t{number}]);
+    if (ttisnil(Seen(number))) {
+      bins.Remove(state_, self, self + 1);
+    } else {
+      Push(state_, Seen(number));
+      bins.Set(state_, self, self + 1);
     }
-    std::memcpy(copy + (before.encoded().data() - stored.encoded().data()), after.encoded().data(),
-                bin.saved.size);
+    Pop(state_);
   }
-  if (copy == nullptr) return false;
-  effect.bins = finished_.view().as_map();
-  return true;
-}
-
-void RecordDraft::FinishBySplicing(RecordEffect& effect) {
-  finished_.Clear();
-  finished_.BeginMap();
-  Walk(
-      [this](size_t from, size_t to) { finished_.AppendRange(stored_, from, to); },
-      [this](BinNumber number) {
-        const Bin& bin = bins_[number];
-        if (!IsSaved(bin)) return;
-        finished_.String(bin.name);
-        finished_.Append(bin.replaced ? SavedValue(bin.saved) : stored_.value_at(bin.stored.index));
-      });
-  finished_.EndSortedMap();
-  effect.bins = finished_.view().as_map();
-  RaiseIfError(state_, CheckBins(effect.bins));
 }
 
 }  // namespace perigee::lua

@@ -58,6 +58,40 @@ inline lua_Integer IntegerOrZero(lua_State* state, int index) {
   return ttisinteger(value) ? ivalue(value) : luaL_optinteger(state, index, 0);
 }
 
+// Pops a value into place `number`, from 1, of a table without a metatable.
+inline void PopInto(lua_State* state, Table* table, size_t number) {
+  const TValue* value = TopValue(state);
+  const bool needs_barrier = iscollectable(value) && isblack(table);
+  if (number <= table->alimit && !needs_barrier) {
+    CopyValue(&table->array[number - 1], value);
+    return Pop(state);
+  }
+  sethvalue(state, PushPlace(state), table);
+  Push(state, value);
+  lua_rawseti(state, -2, static_cast<lua_Integer>(number));
+  Pop(state, 2);
+}
+
+// User value `number`, from 1, of the userdata at `index`.
+inline const TValue* UserValue(lua_State* state, int index, int number) {
+  return &uvalue(ValueAt(state, index))->uv[number - 1].uv;
+}
+
+// Runs `body` in protected mode, with no message handler. After a failure the error is on top.
+template <typename Body>
+bool Protected(lua_State* state, Body body) {
+  const auto run = [](lua_State* /*state*/, void* closure) { (*static_cast<Body*>(closure))(); };
+  return lua_protect(state, run, &body, 0, 0) == LUA_OK;
+}
+
+// The same, without the error. If that ended the call, lua_poll raises it again.
+template <typename Body>
+bool Attempt(lua_State* state, Body body) {
+  if (Protected(state, body)) return true;
+  Pop(state);
+  return false;
+}
+
 // Like luaL_error, but it also finds the line from within lua_Host's callbacks.
 [[noreturn]] void Raise(lua_State* state, const char* format, ...);
 
@@ -77,7 +111,13 @@ class Shelf {
     return thread_->ci->top.p - thread_->top.p >= count || lua_checkstack(thread_, count) != 0;
   }
   void Add(const TValue* value) { Push(thread_, value); }
-  void Clear() { thread_->top.p = thread_->stack.p + 1; }
+  size_t size() const { return static_cast<size_t>(thread_->top.p - thread_->stack.p - 1); }
+  void Truncate(size_t count) { thread_->top.p = thread_->stack.p + 1 + count; }
+  // Empties it, and lets the collector take back the room that was reserved.
+  void Release() {
+    Truncate(0);
+    thread_->ci->top.p = thread_->top.p + LUA_MINSTACK;
+  }
 
  private:
   lua_State* thread_ = nullptr;

@@ -87,14 +87,22 @@ void Stream::PushFunction(size_t step) const { lua_rawgeti(state_, table_, Place
 void Stream::PushTotal(size_t step) const { lua_rawgeti(state_, table_, PlaceOf(step, 3)); }
 void Stream::StoreTotal(size_t step) const { lua_rawseti(state_, table_, PlaceOf(step, 3)); }
 
+void Stream::PushSteps() {
+  lua_rawgeti(state_, LUA_REGISTRYINDEX, table_reference_);
+  table_ = Top(state_);
+}
+
 template <typename Body>
 absl::Status Stream::Run(Watch& watch, Body body) {
-  return interpreter_->Continue(watch, [&] {
-    lua_rawgeti(state_, LUA_REGISTRYINDEX, table_reference_);
-    table_ = Top(state_);
+  absl::Status status = interpreter_->Continue(watch, 0, [&] {
+    PushSteps();
     body();
   });
+  Pause();
+  return status;
 }
+
+void Stream::Pause() { interpreter_->ReportUsage(); }
 
 absl::Status Stream::Begin(std::span<const ValueView> args, Watch& watch) {
   if (interpreter_ == nullptr) {
@@ -106,7 +114,7 @@ absl::Status Stream::Begin(std::span<const ValueView> args, Watch& watch) {
   DropNewGlobals(state_);
   steps_.clear();
   parts_aggregated_ = false;
-  RETURN_IF_ERROR(interpreter_->Continue(watch, [&] { Build(args); }));
+  RETURN_IF_ERROR(Run(watch, [&] { Build(args); }));
   const auto meeting =
       std::ranges::find_if(steps_, [](const Step& step) { return step.kind >= Operator::kReduce; });
   meeting_ = static_cast<size_t>(meeting - steps_.begin());
@@ -199,7 +207,7 @@ void Stream::AddToGroup(size_t step, int key) {
   const int groups = item + 1;
   const int group = item + 2;
   CheckStorable(state_, item);
-  const MapKey name = MapKey::CheckAt(state_, key);
+  CheckKeyAt(state_, key);
   PushTotal(step);
   if (lua_isnil(state_, groups)) {
     Pop(state_);
@@ -208,11 +216,11 @@ void Stream::AddToGroup(size_t step, int key) {
     StoreTotal(step);
   }
   Map& map = Check<Map>(state_, groups);
-  if (!map.Get(state_, groups, name)) {
+  if (!map.Get(state_, groups, key)) {
     Pop(state_);
     PushNew<List>(state_);
     lua_pushvalue(state_, group);
-    map.Set(state_, groups, name);
+    map.Set(state_, groups, key);
   }
   lua_pushvalue(state_, item);
   Check<List>(state_, group).Append(state_, group);
@@ -232,7 +240,8 @@ void Stream::Flush(size_t step, Output output) {
 
 absl::Status Stream::Add(const RecordCall& call, Watch& watch, Output output) {
   RecordDraft& draft = *interpreter_->host().draft;
-  absl::Status status = Run(watch, [&] {
+  absl::Status status = interpreter_->Continue(watch, 1, [&] {
+    PushSteps();
     draft.Open(call);
     Feed(0, output);
   });

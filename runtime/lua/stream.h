@@ -44,6 +44,8 @@ class Stream {
 
   // The record is read-only. Only a stream of nothing but `filter` and `map` has output here.
   absl::Status Add(const RecordCall& call, Watch& watch, Output output);
+  // The function's Usage counts a call for each Add, and the time from the first until this.
+  void Pause();
   absl::StatusOr<Part> EndPart(Watch& watch);
 
   absl::Status AddPart(const Part& part, Watch& watch);
@@ -61,6 +63,7 @@ class Stream {
   // These run in protected mode, with the table of steps at `table_`.
   template <typename Body>
   absl::Status Run(Watch& watch, Body body);
+  void PushSteps();
   void Build(std::span<const ValueView> args);
   // Pops an item and sends it through the steps from `first` on.
   void Feed(size_t first, Output output);

@@ -148,7 +148,9 @@ absl::StatusOr<std::vector<Record>> Aggregation::Feed(
       return;
     }
   };
-  RETURN_IF_ERROR(visitor_.Visit(selection_.target(), std::move(records), run));
+  const absl::Status visited = visitor_.Visit(selection_.target(), std::move(records), run);
+  stream.Pause();
+  RETURN_IF_ERROR(visited);
   RETURN_IF_ERROR(failure);
   return unreached;
 }

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -39,23 +38,6 @@ std::optional<size_t> Extent(lua_State* state, int index, lua_Integer first = 0)
   return static_cast<size_t>(number - first);
 }
 
-// Gives the first argument this size, in a buffer of its own. New bytes are zero.
-char* Resize(lua_State* state, size_t size) {
-  Blob& blob = TheBytes(state);
-  blob.NoteChange(state);
-  if (blob.buffer == nullptr || size > blob.capacity) {
-    blob.capacity = std::max({size, 2 * blob.capacity, size_t{16}});
-    blob.buffer = static_cast<char*>(lua_newuserdatauv(state, blob.capacity, 0));
-    blob.content.copy(blob.buffer, size);
-    // The old content stays readable until Lua next allocates.
-    lua_setiuservalue(state, 1, kOwnerValue);
-  }
-  const size_t kept = std::min(size, blob.content.size());
-  std::memset(blob.buffer + kept, 0, size - kept);
-  blob.content = {blob.buffer, size};
-  return blob.buffer;
-}
-
 // A setter's arguments: the bytes, a position unless it appends, and `values` more.
 class Setter {
  public:
@@ -70,8 +52,7 @@ class Setter {
   int value() const { return value_; }  // The stack position of the first.
   void Write(std::string_view data) const {
     if (data.empty()) return;
-    char* buffer = Resize(state_, std::max(size_, *offset_ + data.size()));
-    std::memmove(buffer + *offset_, data.data(), data.size());
+    TheBytes(state_).Write(state_, 1, *offset_, data, std::max(size_, *offset_ + data.size()));
   }
 
  private:
@@ -181,7 +162,7 @@ int BytesSize(lua_State* state) {
 int BytesSetSize(lua_State* state) {
   if (lua_gettop(state) != 2) return Answer(state, false);
   const std::optional<size_t> size = Extent(state, 2);
-  if (size) Resize(state, *size);
+  if (size) TheBytes(state).Write(state, 1, *size, "", *size);
   return Answer(state, size.has_value());
 }
 
@@ -196,7 +177,7 @@ int BytesSetType(lua_State* state) {
   if (type < 1 || type > UINT8_MAX) return Answer(state, false);
   // Aerospike keeps the subtypes of its client languages, Java's to Erlang's, and HyperLogLog's.
   const bool kept = (type >= 7 && type <= 12) || type == 18;
-  blob.NoteChange(state);
+  blob.BeginChange(state, Object::kIrreversible);
   blob.subtype = static_cast<uint8_t>(type);
   blob.stored_subtype = kept ? blob.subtype : kPlainBytes;
   return Answer(state, true);
@@ -204,11 +185,13 @@ int BytesSetType(lua_State* state) {
 
 int BytesAssign(lua_State* state) {
   SetNumber<uint8_t, std::endian::big, Target::kAtPosition>(state);
-  if (lua_toboolean(state, -1) == 0) {
-    Raise(state, "cannot set byte %I to %I: positions start at 1, and values are 0 to 255",
-          IntegerOrZero(state, 2), IntegerOrZero(state, 3));
+  if (lua_toboolean(state, -1) != 0) return 0;
+  const lua_Integer position = IntegerOrZero(state, 2);
+  if (position > INT32_MAX) {
+    Raise(state, "cannot set byte %I: the last position is %d", position, INT32_MAX);
   }
-  return 0;
+  Raise(state, "cannot set byte %I to %I: positions start at 1, and values are 0 to 255", position,
+        IntegerOrZero(state, 3));
 }
 
 int BytesToString(lua_State* state) {

@@ -26,17 +26,24 @@ struct Iterator : Object {
 int IteratorStep(lua_State* state) {
   auto& iterator = Check<Iterator>(state, 1);
   Pop(state, Top(state) - 1);
-  lua_getiuservalue(state, 1, kOwnerValue);
+  Push(state, UserValue(state, 1, kOwnerValue));
   if (List* list = iterator.list()) {
     if (iterator.position >= list->size()) return 0;
     PushInteger(state, static_cast<lua_Integer>(iterator.position) + 1);
     list->Get(state, 2, iterator.position++);
-  } else {
-    if (!iterator.map().Next(state, 2, iterator.cursor)) return 0;
+    return iterator.yield == Yield::kPairs ? 2 : 1;
+  }
+  constexpr int kSupport = 3;
+  constexpr int kValue = 4;
+  if (!iterator.map().Next(state, 2, iterator.cursor)) return 0;
+  if (iscollectable(ValueAt(state, kSupport))) {
+    Push(state, ValueAt(state, kSupport));
     lua_setiuservalue(state, 1, kItemsValue);
   }
-  if (iterator.yield == Yield::kKeys) Pop(state);
-  return iterator.yield == Yield::kPairs ? 2 : 1;
+  if (iterator.yield != Yield::kValues) Map::PushKey(state, iterator.cursor);
+  if (iterator.yield != Yield::kPairs) return 1;
+  Push(state, ValueAt(state, kValue));
+  return 2;
 }
 
 int IteratorNext(lua_State* state) {

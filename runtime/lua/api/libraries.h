@@ -26,7 +26,8 @@ enum class Yield : uint8_t { kKeys, kValues, kPairs };
 // Pushes a step function and an iterator over the list or map at stack position 1. Returns 2.
 int PushIteration(lua_State* state, Yield yield);
 
-// table.remove, for the list at stack position 1.
+// table.insert and table.remove, for the list at stack position 1.
+int InsertIntoList(lua_State* state);
 int RemoveFromList(lua_State* state);
 
 }  // namespace perigee::lua

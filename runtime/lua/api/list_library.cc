@@ -31,13 +31,11 @@ List& ListToRead(lua_State* state, int index) {
   return Check<List>(state, index);
 }
 
-// Appends elements [from, to) of the list at `source`, which may be the list at `target`.
-void AppendElements(lua_State* state, int target, int source, size_t from = 0,
-                    size_t to = SIZE_MAX) {
+// Appends the elements of the list at `source`, which may be the list at `target`.
+void AppendElements(lua_State* state, int target, int source) {
   List& elements = ListToRead(state, source);
   List& list = Check<List>(state, target);
-  to = std::min(to, elements.size());
-  for (size_t i = from; i < to; ++i) {
+  for (size_t i = 0, size = elements.size(); i < size; ++i) {
     lua_poll(state);
     elements.Get(state, source, i);
     list.Append(state, target);
@@ -46,9 +44,8 @@ void AppendElements(lua_State* state, int target, int source, size_t from = 0,
 
 // Pushes a new list of elements [from, to) of the first argument.
 int PushSlice(lua_State* state, size_t from, size_t to) {
-  ListToRead(state, 1);
-  PushNew<List>(state);
-  AppendElements(state, lua_gettop(state), 1, from, to);
+  List& list = ListToRead(state, 1);
+  list.PushSlice(state, 1, std::min(from, list.size()), std::min(to, list.size()));
   return 1;
 }
 
@@ -205,6 +202,18 @@ int ListDescribe(lua_State* state) {
 }
 
 }  // namespace
+
+int InsertIntoList(lua_State* state) {
+  List& list = Check<List>(state, 1);
+  const int value = Top(state);
+  if (value != 2 && value != 3) Raise(state, "wrong number of arguments to 'insert'");
+  const size_t position =
+      value == 2 ? list.size() : static_cast<size_t>(luaL_checkinteger(state, 2)) - 1;
+  luaL_argcheck(state, position <= list.size(), 2, "position out of bounds");
+  CheckStorable(state, value);
+  list.Insert(state, 1, position);
+  return 0;
+}
 
 int RemoveFromList(lua_State* state) {
   List& list = Check<List>(state, 1);

@@ -6,12 +6,21 @@
 namespace perigee::lua {
 namespace {
 
+size_t CountEntries(lua_State* state, int table) {
+  size_t count = 0;
+  for (lua_pushnil(state); lua_next(state, table) != 0; Pop(state), ++count) {
+    CheckKeyAt(state, Top(state) - 1);
+  }
+  return count;
+}
+
 void PushMapOfTable(lua_State* state, int table) {
   Map& map = PushNew<Map>(state);
-  const int self = lua_gettop(state);
+  const int self = Top(state);
+  if (const size_t count = CountEntries(state, table)) map.Reserve(state, self, count);
   for (lua_pushnil(state); lua_next(state, table) != 0;) {
     CheckStorable(state, self + 2);
-    map.Set(state, self, MapKey::CheckAt(state, self + 1));
+    map.Set(state, self, self + 1);
   }
 }
 
@@ -24,25 +33,8 @@ Map& MapToRead(lua_State* state, int index) {
   return Check<Map>(state, index);
 }
 
-// Calls `visit(key)` for each entry of the map at `self`, with the value on top of the stack.
-template <typename Visit>
-void ForEachEntry(lua_State* state, int self, Visit visit) {
-  Map& map = Check<Map>(state, self);
-  lua_pushnil(state);
-  const int cursor_support = lua_gettop(state);
-  for (Map::Cursor cursor; map.Next(state, self, cursor); lua_settop(state, cursor_support)) {
-    lua_replace(state, cursor_support);
-    lua_poll(state);
-    visit(*cursor.last);
-  }
-  lua_pop(state, 1);
-}
-
 int MapClone(lua_State* state) {
-  MapToRead(state, 1);
-  Map& clone = PushNew<Map>(state);
-  const int self = lua_gettop(state);
-  ForEachEntry(state, 1, [&](const MapKey& key) { clone.Set(state, self, key); });
+  MapToRead(state, 1).PushClone(state, 1);
   return 1;
 }
 
@@ -70,30 +62,31 @@ int MapNew(lua_State* state) {
 
 int MapIndex(lua_State* state) {
   Map& map = Check<Map>(state, 1);
-  const std::optional<MapKey> key = MapKey::At(state, 2);
-  if (!key) return 0;
-  map.Get(state, 1, *key);
+  if (!IsKeyAt(state, 2)) return 0;
+  map.Get(state, 1, 2);
   return 1;
 }
 
 int MapAssign(lua_State* state) {
   CheckStorable(state, 3);
-  Check<Map>(state, 1).Set(state, 1, MapKey::CheckAt(state, 2));
+  CheckKeyAt(state, 2);
+  Check<Map>(state, 1).Set(state, 1, 2);
   return 0;
 }
 
 int MapSize(lua_State* state) {
-  lua_pushinteger(state, static_cast<lua_Integer>(MapToRead(state, 1).size()));
+  const size_t size = lua_istable(state, 1) ? CountEntries(state, 1) : Check<Map>(state, 1).size();
+  PushInteger(state, static_cast<lua_Integer>(size));
   return 1;
 }
 
 int MapRemove(lua_State* state) {
   lua_settop(state, 2);
-  const std::optional<MapKey> key = MapKey::At(state, 2);
+  const bool is_key = IsKeyAt(state, 2);
   if (!lua_istable(state, 1)) {
     Map& map = Check<Map>(state, 1);
-    if (key) map.Remove(state, 1, *key);
-  } else if (key) {
+    if (is_key) map.Remove(state, 1, 2);
+  } else if (is_key) {
     lua_pushnil(state);
     lua_settable(state, 1);
   }
@@ -104,12 +97,11 @@ int MapMerge(lua_State* state) {
   constexpr int kCombine = 3;
   constexpr int kMerged = 4;
   lua_settop(state, kCombine);
-  MapToRead(state, 2);
-  MapClone(state);
-  Map& merged = Check<Map>(state, kMerged);
-  ForEachEntry(state, 2, [&](const MapKey& key) {
+  Map& additions = MapToRead(state, 2);
+  Map& merged = MapToRead(state, 1).PushClone(state, 1);
+  additions.ForEach(state, 2, [&](int key) {
     if (lua_isfunction(state, kCombine)) {
-      const int second = lua_gettop(state);
+      const int second = key + 1;
       lua_pushvalue(state, kCombine);
       merged.Get(state, kMerged, key);
       if (!lua_isnil(state, -1)) {
@@ -131,7 +123,7 @@ int MapDiff(lua_State* state) {
   Map& difference = PushNew<Map>(state);
   for (const int side : {1, 2}) {
     const int other = 3 - side;
-    ForEachEntry(state, side, [&](const MapKey& key) {
+    Check<Map>(state, side).ForEach(state, side, [&](int key) {
       if (Check<Map>(state, other).Get(state, other, key)) return;
       lua_pop(state, 1);
       difference.Set(state, 3, key);

@@ -49,10 +49,7 @@ int RecordAssign(lua_State* state) {
   return 0;
 }
 
-int RecordLength(lua_State* state) {
-  TheRecord(state).PushNames(RecordDraft::View::kSeen);
-  return ReturnInteger(state, lua_rawlen(state, -1));
-}
+int RecordLength(lua_State* state) { return ReturnInteger(state, TheRecord(state).seen_count()); }
 
 // Its upvalues are the names that the loop began with, and how many of them it has passed.
 int RecordStep(lua_State* state) {

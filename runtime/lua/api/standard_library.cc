@@ -32,12 +32,18 @@ constexpr StandardLibrary kStandardLibraries[] = {
     {LUA_OSLIBNAME, luaopen_os, " clock date difftime time "},
 };
 
+bool IsListed(std::string_view names, std::string_view name) {
+  for (size_t at = names.find(name); at != std::string_view::npos; at = names.find(name, at + 1)) {
+    if (names[at - 1] == ' ' && names[at + name.size()] == ' ') return true;
+  }
+  return false;
+}
+
 void OpenAllowed(lua_State* state, const StandardLibrary& library) {
   luaL_requiref(state, library.name, library.open, 1);
   for (lua_pushnil(state); lua_next(state, -2) != 0;) {
     lua_pop(state, 1);
-    const std::string name = std::string(" ") + lua_tostring(state, -1) + " ";
-    if (library.allowed.find(name) != std::string_view::npos) continue;
+    if (IsListed(library.allowed, TextOf(TopValue(state)))) continue;
     lua_pushvalue(state, -1);
     lua_pushnil(state);
     lua_rawset(state, -4);
@@ -46,7 +52,10 @@ void OpenAllowed(lua_State* state, const StandardLibrary& library) {
 }
 
 // Runs Lua's own function in the guard's frame, so that its errors name the right place.
-int CallGuarded(lua_State* state) { return lua_tocfunction(state, lua_upvalueindex(1))(state); }
+int CallGuarded(lua_State* state) {
+  const CClosure* guard = clCvalue(s2v(state->ci->func.p));
+  return fvalue(&guard->upvalue[0])(state);
+}
 
 // Replaces a function of the table on top by `guard`, which may end in CallGuarded.
 void Guard(lua_State* state, const char* name, lua_CFunction guard) {
@@ -83,8 +92,9 @@ int CollectWithoutTuning(lua_State* state) {
   return 1;
 }
 
-int RemoveFromTableOrList(lua_State* state) {
-  return To<List>(state, 1) != nullptr ? RemoveFromList(state) : CallGuarded(state);
+template <lua_CFunction kForList>
+int ForTableOrList(lua_State* state) {
+  return To<List>(state, 1) != nullptr ? kForList(state) : CallGuarded(state);
 }
 
 // Pushes the function that argument 1 names, as itself or as a stack level. Level 0 is this one.
@@ -162,7 +172,8 @@ void OpenStandard(lua_State* state) {
   lua_setglobal(state, "loadstring");
 
   lua_getglobal(state, LUA_TABLIBNAME);
-  Guard(state, "remove", RemoveFromTableOrList);
+  Guard(state, "insert", ForTableOrList<InsertIntoList>);
+  Guard(state, "remove", ForTableOrList<RemoveFromList>);
   lua_pushcfunction(state, TableGetn);
   lua_setfield(state, -2, "getn");
   lua_getfield(state, -1, "unpack");

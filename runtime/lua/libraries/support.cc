@@ -1,17 +1,6 @@
 #include "runtime/lua/libraries/support.h"
 
-#include <string>
-
-#include "runtime/watch.h"
-
 namespace perigee::lua {
-
-void Obey(lua_State* state, const absl::Status& status) {
-  if (status.ok()) return;
-  if (Is(status, kMemoryLimit)) Host::Of(state).FailForMemory();
-  lua_poll(state);
-  Raise(state, "%s", std::string(MessageOf(status)).c_str());
-}
 
 std::string_view CheckContent(lua_State* state, int index) {
   const Blob* bytes = To<Blob>(state, index, Kind::kBytes);
@@ -20,12 +9,6 @@ std::string_view CheckContent(lua_State* state, int index) {
 
 std::string_view OptionalText(lua_State* state, int index) {
   return ttisnil(ValueAt(state, index)) ? std::string_view() : CheckText(state, index);
-}
-
-int PushLibrary(lua_State* state, const luaL_Reg* functions) {
-  lua_newtable(state);
-  luaL_setfuncs(state, functions, 0);
-  return 1;
 }
 
 void OfferAsGlobal(lua_State* state, const char* name) {

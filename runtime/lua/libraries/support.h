@@ -2,28 +2,15 @@
 #pragma once
 
 #include <string_view>
-#include <utility>
 
-#include "record/error.h"
 #include "runtime/lua/values/object.h"
 
 namespace perigee::lua {
-
-// Raises a failure's message, or ends the call if it is about the call's time or memory.
-void Obey(lua_State* state, const absl::Status& status);
-template <typename T>
-T Obey(lua_State* state, absl::StatusOr<T> result) {
-  if (!result.ok()) Obey(state, result.status());
-  return *std::move(result);
-}
 
 // The argument's content: that of a string or of bytes.
 std::string_view CheckContent(lua_State* state, int index);
 // Empty if it is nil.
 std::string_view OptionalText(lua_State* state, int index);
-
-// Pushes a table of the functions, and returns 1.
-int PushLibrary(lua_State* state, const luaL_Reg* functions);
 
 // Makes the value on top a global too, unless the name is taken. Libraries of Lua 5.1's time did.
 void OfferAsGlobal(lua_State* state, const char* name);

@@ -60,7 +60,6 @@ Object* PushObject(lua_State* state, ValueView value, bool copy) {
 }
 
 Object* PushView(lua_State* state, ValueView value, int owner) {
-  if (!BecomesObject(value)) return PushCopy(state, value);
   Object* object = PushObject(state, value, false);
   Push(state, ValueAt(state, owner));
   lua_setiuservalue(state, -2, kOwnerValue);
@@ -102,7 +101,7 @@ void Encoder::WriteObject(int index) {
   if (IsNull(state_, index)) return out_.Nil();
   CheckStorable(state_, index);
   Object& object = *ToObject(state_, index);
-  object.watchers |= watchers_;
+  object.AddWatcher(watcher_, level_ + depth_);
   if (object.kind == Kind::kList || object.kind == Kind::kMap) {
     Enter(index);
     if (object.kind == Kind::kList) {
@@ -140,7 +139,9 @@ void Encoder::WriteTable(int index) {
   } else {
     out_.BeginMap();
     for (lua_pushnil(state_); lua_next(state_, index) != 0;) {
-      MapKey::CheckAt(state_, lua_gettop(state_) - 1).Write(out_);
+      const int key = Top(state_) - 1;
+      CheckKeyAt(state_, key);
+      MapKey::Of(ValueAt(state_, key)).Write(out_);
       WriteAndPop();
     }
     out_.EndMap();

@@ -12,18 +12,8 @@
 
 namespace perigee::lua {
 
-// Whether the value is an Object in Lua.
-inline bool BecomesObject(ValueView value) { return value.type() >= Type::kBytes; }
-
 // For PushCopy and PushView.
 Object* PushObject(lua_State* state, ValueView value, bool copy);
-inline void PushPlain(lua_State* state, ValueView value) {
-  if (value.is(Type::kInt)) return PushInteger(state, value.as_int());
-  if (value.is(Type::kString)) return PushText(state, value.as_string());
-  if (value.is(Type::kDouble)) return lua_pushnumber(state, value.as_double());
-  if (value.is(Type::kBool)) return lua_pushboolean(state, value.as_bool() ? 1 : 0);
-  lua_pushnil(state);
-}
 
 // Each returns the object that it pushed; null for a plain Lua value.
 inline Object* PushCopy(lua_State* state, ValueView value) {
@@ -31,7 +21,7 @@ inline Object* PushCopy(lua_State* state, ValueView value) {
   PushPlain(state, value);
   return nullptr;
 }
-// Reads the value in place. The Lua value at `owner` keeps that memory alive.
+// Reads a value that BecomesObject in place. The Lua value at `owner` keeps that memory alive.
 Object* PushView(lua_State* state, ValueView value, int owner);
 
 // Bytes or GeoJSON, with a copy of `content`.
@@ -47,12 +37,32 @@ inline void CheckStorable(lua_State* state, int index) {
   if (object == nullptr || object->kind > Kind::kGeoJson) ClearNullOrRaise(state, index);
 }
 
+// A copy of a list or map in which items give way to others of the same size and depth.
+class PatchedCopy {
+ public:
+  // Appends the copy to `out`. Valid until that next changes.
+  PatchedCopy(ValueWriter& out, ValueView original) : original_(original.encoded().data()) {
+    const size_t start = out.size();
+    out.Append(original);
+    copy_ = const_cast<char*>(out.view_from(start).encoded().data());
+  }
+
+  // `item` is a part of the original.
+  void Replace(ValueView item, ValueView with) const {
+    with.encoded().copy(copy_ + (item.encoded().data() - original_), with.encoded().size());
+  }
+
+ private:
+  const char* original_;
+  char* copy_;
+};
+
 // Encodes one Lua value, within record/limits.h. Runs no Lua code.
 class Encoder {
  public:
-  // `watchers` are added to those of every object in the value.
-  Encoder(lua_State* state, ValueWriter& out, uint32_t watchers = 0)
-      : state_(state), out_(out), start_(out.size()), watchers_(watchers) {}
+  // `watcher` is added to every object in the value, which lies `level` deep in that bin.
+  Encoder(lua_State* state, ValueWriter& out, Watcher watcher = kNoWatcher, int level = 0)
+      : state_(state), out_(out), start_(out.size()), watcher_(watcher), level_(level) {}
 
   // Pops the value.
   ValueView Encode() {
@@ -92,7 +102,8 @@ class Encoder {
   lua_State* state_;
   ValueWriter& out_;
   size_t start_;
-  uint32_t watchers_;
+  Watcher watcher_;
+  int level_;
   bool met_table_ = false;
   int depth_ = 0;
   std::array<const void*, kMaxValueDepth> path_;  // The collections that are being written.

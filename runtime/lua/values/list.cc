@@ -6,39 +6,44 @@
 
 #include "record/limits.h"
 #include "runtime/lua/values/convert.h"
+#include "runtime/lua/values/journal.h"
 
 namespace perigee::lua {
 
 void List::Get(lua_State* state, int self, size_t position) {
   if (position >= size_) return lua_pushnil(state);
-  const Place place = places_ == nullptr ? static_cast<Place>(position) : places_[position];
+  const Place place = PlaceAt(position);
   if (place >= kHeld) return PushItem(state, self, ItemIn(place));
-  if (Object* element = PushView(state, base_[place], self)) {
-    element->watchers = watchers;
-    lua_pushvalue(state, -1);
+  if (PushPart(state, self, base_[place])) {
+    Push(state, TopValue(state));
     Put(state, self, position);
   }
 }
 
 void List::Set(lua_State* state, int self, size_t position) {
-  NoteChange(state);
-  if (position == size_ && room_after_ > 0) {
-    --room_after_;
-    places_[size_++] = kHeld | kNilItem;
-  } else if (position >= size_) {
-    InsertNils(state, self, size_, position - size_ + 1);
+  if (position >= size_) return Insert(state, self, position);
+  if (Journal* journal = BeginChange(state)) {
+    PushInteger(state, static_cast<lua_Integer>(position));
+    Get(state, self, position);
+    journal->Note(state, self, Journal::Step::kReplaced);
   }
   Put(state, self, position);
 }
 
 void List::Insert(lua_State* state, int self, size_t position) {
-  if (position < size_) InsertNils(state, self, position, 1);
-  Set(state, self, position);
+  const size_t first = std::min<size_t>(position, size_);
+  Add(state, self, first, position - first + 1);
 }
 
 void List::Erase(lua_State* state, int self, size_t from, size_t to) {
-  NoteChange(state);
-  Reserve(state, self, 0, 0);
+  if (Journal* journal = BeginChange(state, to - from)) {
+    for (size_t position = to; position-- > from;) {
+      PushInteger(state, static_cast<lua_Integer>(position));
+      Get(state, self, position);
+      journal->Note(state, self, Journal::Step::kRemoved);
+    }
+  }
+  if (places_ == nullptr) Reserve(state, self, 0, 0);
   for (size_t i = from; i < to; ++i) Release(state, self, ItemIn(places_[i]));
   const auto count = static_cast<uint32_t>(to - from);
   if (from < size_ - to) {
@@ -57,11 +62,23 @@ void List::Put(lua_State* state, int self, size_t position) {
   places_[position] = kHeld | Hold(state, self, ItemIn(places_[position]));
 }
 
-void List::InsertNils(lua_State* state, int self, size_t position, size_t count) {
+void List::Add(lua_State* state, int self, size_t position, size_t count) {
   // Each element takes a byte at least, so a longer list could never be stored or returned.
   if (size_ + count > kMaxRecordBytes) {
     Raise(state, "a list is longer than the limit of %d elements",
           static_cast<int>(kMaxRecordBytes));
+  }
+  if (Journal* journal = BeginChange(state, count)) {
+    for (size_t added = position; added < position + count; ++added) {
+      PushInteger(state, static_cast<lua_Integer>(added));
+      lua_pushnil(state);
+      journal->Note(state, self, Journal::Step::kAdded);
+    }
+  }
+  if (position == size_ && count == 1 && room_after_ > 0) {
+    --room_after_;
+    places_[size_++] = kHeld | kNilItem;
+    return Put(state, self, position);
   }
   if (position < size_ / 2) {
     Reserve(state, self, count, 0);
@@ -76,6 +93,25 @@ void List::InsertNils(lua_State* state, int self, size_t position, size_t count)
   }
   std::fill_n(places_ + position, count, kHeld | kNilItem);
   size_ += count;
+  Put(state, self, position + count - 1);
+}
+
+void List::PushSlice(lua_State* state, int self, size_t from, size_t to) {
+  List& slice = PushNew<List>(state);
+  const int other = Top(state);
+  if (from == to) return;
+  slice.Reserve(state, other, 0, to - from);
+  slice.base_ = base_;
+  if (!base_.empty()) ShareOwner(state, self);
+  for (size_t position = from; position < to; ++position) {
+    Place place = PlaceAt(position);
+    if (place >= kHeld || BecomesObject(base_[place])) {
+      Get(state, self, position);
+      place = kHeld | slice.Hold(state, other);
+    }
+    slice.places_[slice.size_++] = place;
+    --slice.room_after_;
+  }
 }
 
 void List::Reserve(lua_State* state, int self, size_t before, size_t after) {

@@ -26,9 +26,12 @@ class List : public Collection {
   // These pop a storable value, and pad with nil when `position` is past the end.
   void Set(lua_State* state, int self, size_t position);
   void Insert(lua_State* state, int self, size_t position);
-  void Append(lua_State* state, int self) { Insert(state, self, size_); }
+  void Append(lua_State* state, int self) { Add(state, self, size_, 1); }
   // [from, to), within the list.
   void Erase(lua_State* state, int self, size_t from, size_t to);
+
+  // Pushes a new list of elements [from, to), within the list.
+  void PushSlice(lua_State* state, int self, size_t from, size_t to);
 
   void Encode(Encoder& encoder, int self) const;
 
@@ -38,8 +41,13 @@ class List : public Collection {
 
   static ItemId ItemIn(Place place) { return place >= kHeld ? place - kHeld : kNilItem; }
 
+  Place PlaceAt(size_t position) const {
+    return places_ == nullptr ? static_cast<Place>(position) : places_[position];
+  }
+
   void Put(lua_State* state, int self, size_t position);
-  void InsertNils(lua_State* state, int self, size_t position, size_t count);
+  // Opens `count` places, and pops a value into the last of them.
+  void Add(lua_State* state, int self, size_t position, size_t count);
   // Makes `places_` exist, with this much room on either side.
   void Reserve(lua_State* state, int self, size_t before, size_t after);
 

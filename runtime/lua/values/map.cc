@@ -1,243 +1,200 @@
 #include "runtime/lua/values/map.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
-#include "record/limits.h"
 #include "runtime/lua/values/convert.h"
+#include "runtime/lua/values/journal.h"
 
 namespace perigee::lua {
 
-// Room for one node of a std::map of changes.
-union TreeNode {
-  TreeNode* next_free;
-  char bytes[64];
-};
-
-// Hands out nodes from a list that the map stocks from Lua's heap before it inserts.
-template <typename T>
-struct NodeAllocator {
-  using value_type = T;
-
-  explicit NodeAllocator(TreeNode** list) : free_nodes(list) {}
-  template <typename Other>
-  explicit NodeAllocator(const NodeAllocator<Other>& other) : free_nodes(other.free_nodes) {}
-  bool operator==(const NodeAllocator&) const = default;
-
-  T* allocate(size_t /*one*/) {
-    static_assert(sizeof(T) <= sizeof(TreeNode));
-    return reinterpret_cast<T*>(std::exchange(*free_nodes, (*free_nodes)->next_free));
-  }
-  void deallocate(T* node, size_t /*one*/) { *free_nodes = new (node) TreeNode{*free_nodes}; }
-
-  TreeNode** free_nodes;
-};
-
-MapKey MapKey::Of(ValueView key) {
-  return key.is(Type::kInt) ? MapKey(key.as_int()) : MapKey(key.type(), key.as_string());
-}
-
-std::optional<MapKey> MapKey::At(lua_State* state, int index) {
-  Type type = Type::kString;
-  std::string_view text;
-  const TValue* value = ValueAt(state, index);
-  if (ttisinteger(value)) return MapKey(ivalue(value));
-  switch (ttype(value)) {
-    case LUA_TNUMBER: {
-      int whole = 0;
-      const lua_Integer number = lua_tointegerx(state, index, &whole);
-      return whole != 0 ? std::optional(MapKey(number)) : std::nullopt;
-    }
-    case LUA_TSTRING:
-      text = TextOf(value);
-      break;
-    default: {
-      const Blob* bytes = To<Blob>(state, index, Kind::kBytes);
-      if (bytes == nullptr || bytes->subtype != kPlainBytes) return std::nullopt;
-      type = Type::kBytes;
-      text = bytes->content;
-    }
-  }
-  if (text.size() > kMaxRecordBytes) {
-    Raise(state, "a map key is larger than the limit of %d bytes",
-          static_cast<int>(kMaxRecordBytes));
-  }
-  return MapKey(type, text);
-}
-
-MapKey MapKey::CheckAt(lua_State* state, int index) {
-  if (const std::optional<MapKey> key = At(state, index)) return *key;
-  Raise(state, "a map key must be an integer, a string or plain bytes (got %s)",
-        lua_type(state, index) == LUA_TNUMBER ? "float" : TypeNameAt(state, index));
-}
-
-void MapKey::Push(lua_State* state) const {
-  if (is_number()) return PushInteger(state, number_);
-  if (type_ == Type::kString) return PushText(state, text());
-  PushBlob(state, Kind::kBytes, text());
-}
-
-void MapKey::Write(ValueWriter& out) const {
-  if (is_number()) return out.Int(number_);
-  if (type_ == Type::kString) return out.String(text());
-  out.Bytes(text());
-}
-
-MapView::Position MapKey::LocateIn(lua_State* state, const MapView& map) const {
-  if (map.empty()) return {0, false};
-  if (type_ == Type::kString) return map.Locate(text());
-  ValueWriter& encoded = Host::Of(state).Scratch();
-  Write(encoded);
-  return map.Locate(encoded.view());
-}
-
-MapKey MapKey::PushLastingCopy(lua_State* state) const {
-  return {type_, {lua_pushlstring(state, data_, size_), size_}};
-}
-
-// Never destroyed: the collector frees it and its nodes with the map.
-struct Map::Changes {
-  using Allocator = NodeAllocator<std::pair<const MapKey, Change>>;
-
-  Changes() { Stock(first_nodes, std::size(first_nodes)); }
-  void Stock(TreeNode* nodes, size_t count) {
-    for (size_t i = count; i-- > 0;) free_nodes = new (nodes + i) TreeNode{free_nodes};
-  }
-
-  TreeNode* free_nodes = nullptr;
-  std::map<MapKey, Change, std::less<>, Allocator> tree{Allocator(&free_nodes)};
-  TreeNode first_nodes[2];
-};
-
-Map::Change* Map::FindChange(const MapKey& key) const {
-  if (changes_ == nullptr) return nullptr;
-  const auto found = changes_->tree.find(key);
-  return found == changes_->tree.end() ? nullptr : &found->second;
-}
-
-void Map::AddChange(lua_State* state, int self, MapKey key, MapView::Position position,
-                    ItemId value) {
-  if (changes_ == nullptr) {
-    changes_ = new (lua_newuserdatauv(state, sizeof(Changes), 0)) Changes;
+Map::Fate& Map::FateToChange(lua_State* state, int self, uint32_t index) {
+  if (fates_ == nullptr) {
+    ExpectItems(state, self, base_.size() + 1);
+    auto* fates = static_cast<Fate*>(lua_newuserdatauv(state, base_.size() * sizeof(Fate), 0));
+    std::fill_n(fates, base_.size(), kUnchanged);
     Hold(state, self);
-  } else if (changes_->free_nodes == nullptr) {
-    constexpr size_t kMostNodesAtOnce = 256;
-    const size_t count = std::min(changes_->tree.size(), kMostNodesAtOnce);
-    void* nodes = lua_newuserdatauv(state, count * sizeof(TreeNode), 0);
-    changes_->Stock(static_cast<TreeNode*>(nodes), count);
-    Hold(state, self);
+    fates_ = fates;
   }
-  Change change = {value, kNilItem, static_cast<uint32_t>(position.index), position.found};
-  if (position.found) {
-    key = MapKey::Of(base_.key_at(position.index));
-  } else if (!key.is_number()) {
-    key = key.PushLastingCopy(state);
-    change.key_text = Hold(state, self);
-  }
-  changes_->tree.emplace_hint(changes_->tree.end(), key, change);
+  changed_from_ = std::min(changed_from_, index);
+  changed_to_ = std::max(changed_to_, index + 1);
+  return fates_[index];
 }
 
-void Map::PushBaseValue(lua_State* state, int self, size_t index) {
-  if (Object* value = PushView(state, base_.value_at(index), self)) {
-    value->watchers = watchers;
-    lua_pushvalue(state, -1);
-    AddChange(state, self, MapKey::Of(base_.key_at(index)), {index, true}, Hold(state, self));
+uint32_t Map::FirstPresent(uint32_t index) {
+  uint32_t present = index;
+  while (present < changed_to_ && fates_[present] >= kRemoved) present = fates_[present] - kRemoved;
+  while (index != present) index = std::exchange(fates_[index], kRemoved | present) - kRemoved;
+  return present;
+}
+
+inline std::optional<Map::Entry> Map::Find(const TValue* key) {
+  if (added_.size() > 0) {
+    if (const Entry entry = {added_.Find(key), 0}; entry.is_added()) return entry;
+  }
+  if (removed_ == base_.size()) return std::nullopt;
+  const MapKey sought = MapKey::Of(key);
+  if (last_found_ == UINT32_MAX || std::is_neq(MapKey::Of(base_.key_at(last_found_)) <=> sought)) {
+    const MapView::Position position = sought.LocateIn(base_);
+    if (!position.found) return std::nullopt;
+    last_found_ = static_cast<uint32_t>(position.index);
+  }
+  if (FateOf(last_found_) >= kRemoved) return std::nullopt;
+  return Entry{AddedEntries::kNone, last_found_};
+}
+
+inline void Map::PushValue(lua_State* state, int self, Entry entry) {
+  if (entry.is_added()) return Push(state, added_.value(entry.added));
+  if (const Fate fate = FateOf(entry.index); fate != kUnchanged) {
+    return PushItem(state, self, ItemIn(fate));
+  }
+  if (PushPart(state, self, base_.value_at(entry.index))) {
+    Push(state, TopValue(state));
+    Put(state, self, entry.index);
   }
 }
 
-bool Map::Get(lua_State* state, int self, const MapKey& key) {
-  if (const Change* change = FindChange(key)) {
-    const bool present = change->value != kRemoved;
-    PushItem(state, self, present ? change->value : kNilItem);
-    return present;
-  }
-  const MapView::Position position = key.LocateIn(state, base_);
-  if (position.found) {
-    PushBaseValue(state, self, position.index);
-  } else {
-    lua_pushnil(state);
-  }
-  return position.found;
+void Map::Put(lua_State* state, int self, uint32_t index) {
+  Fate& fate = FateToChange(state, self, index);
+  fate = kHeld | Hold(state, self, ItemIn(fate));
 }
 
-void Map::Set(lua_State* state, int self, const MapKey& key) {
-  NoteChange(state);
-  if (Change* change = FindChange(key)) {
-    if (change->value == kRemoved) {
-      change->value = kNilItem;
-      ++size_;
+bool Map::Get(lua_State* state, int self, int key) {
+  const std::optional<Entry> entry = Find(ValueAt(state, key));
+  entry ? PushValue(state, self, *entry) : lua_pushnil(state);
+  return entry.has_value();
+}
+
+void Map::Set(lua_State* state, int self, int key) {
+  if (Journal* journal = BeginChange(state)) {
+    MapKey::Of(ValueAt(state, key)).Push(state);
+    const bool present = Get(state, self, key);
+    journal->Note(state, self, present ? Journal::Step::kReplaced : Journal::Step::kAdded);
+  }
+  const std::optional<Entry> entry = Find(ValueAt(state, key));
+  if (!entry) return added_.Add(state, self, key);
+  entry->is_added() ? added_.Assign(state, entry->added) : Put(state, self, entry->index);
+}
+
+void Map::Remove(lua_State* state, int self, int key) {
+  Journal* journal = BeginChange(state);
+  const std::optional<Entry> entry = Find(ValueAt(state, key));
+  if (!entry) return;
+  if (journal != nullptr) {
+    MapKey::Of(ValueAt(state, key)).Push(state);
+    PushValue(state, self, *entry);
+    journal->Note(state, self, Journal::Step::kRemoved);
+  }
+  if (entry->is_added()) return added_.Remove(entry->added);
+  Fate& fate = FateToChange(state, self, entry->index);
+  Release(state, self, ItemIn(std::exchange(fate, kRemoved | (entry->index + 1))));
+  ++removed_;
+}
+
+Map& Map::PushClone(lua_State* state, int self) {
+  Map& clone = PushNew<Map>(state, base_.empty() ? MapView().value() : base_.value());
+  const int other = Top(state);
+  if (!base_.empty()) ShareOwner(state, self);
+  for (uint32_t index = 0; index < base_.size(); ++index) {
+    const Fate fate = FateOf(index);
+    if (fate >= kRemoved) {
+      clone.FateToChange(state, other, index) = fate;
+    } else if (fate != kUnchanged || BecomesObject(base_.value_at(index))) {
+      PushValue(state, self, {AddedEntries::kNone, index});
+      clone.Put(state, other, index);
     }
-    change->value = Hold(state, self, change->value);
-    return;
   }
-  const MapView::Position position = key.LocateIn(state, base_);
-  AddChange(state, self, key, position, Hold(state, self));
-  if (!position.found) ++size_;
+  clone.removed_ = removed_;
+  if (added_.size() > 0) clone.added_.CopyFrom(state, other, added_, added_.size());
+  return clone;
 }
 
-void Map::Remove(lua_State* state, int self, const MapKey& key) {
-  if (Change* change = FindChange(key)) {
-    if (change->value == kRemoved) return;
-    Release(state, self, std::exchange(change->value, kRemoved));
-    if (!change->is_base_key) {
-      const ItemId key_text = change->key_text;
-      changes_->tree.erase(key);
-      Release(state, self, key_text);
-    }
-  } else {
-    const MapView::Position position = key.LocateIn(state, base_);
-    if (!position.found) return;
-    AddChange(state, self, key, position, kRemoved);
+std::optional<Map::Entry> Map::Peek(const Cursor& cursor) {
+  const uint32_t index = FirstPresent(cursor.base_keys_passed);
+  const Entry entry = {added_.size() > 0 ? added_.After(cursor.last) : AddedEntries::kNone, index};
+  if (index == base_.size()) return entry.is_added() ? std::optional(entry) : std::nullopt;
+  if (entry.is_added() && MapKey::Of(added_.key(entry.added)) < MapKey::Of(base_.key_at(index))) {
+    return entry;
   }
-  NoteChange(state);
-  --size_;
-}
-
-std::optional<Map::Entry> Map::Peek(const Cursor& cursor) const {
-  size_t passed = cursor.base_keys_passed;
-  if (changes_ != nullptr) {
-    const auto& tree = changes_->tree;
-    auto next = cursor.last ? tree.upper_bound(*cursor.last) : tree.begin();
-    for (; next != tree.end() && next->second.index <= passed; ++next) {
-      if (next->second.is_base_key) ++passed;
-      if (next->second.value != kRemoved) return Entry{next->first, &next->second, passed};
-    }
-  }
-  if (passed == base_.size()) return std::nullopt;
-  return Entry{MapKey::Of(base_.key_at(passed)), nullptr, passed + 1};
+  return Entry{AddedEntries::kNone, index};
 }
 
 bool Map::Next(lua_State* state, int self, Cursor& cursor) {
   const std::optional<Entry> entry = Peek(cursor);
   if (!entry) return false;
-  cursor = {entry->key, entry->base_keys_passed};
-  entry->key.Push(state);
-  if (entry->change == nullptr) {
-    PushBaseValue(state, self, entry->base_keys_passed - 1);
-    lua_pushnil(state);
+  if (entry->is_added()) {
+    cursor = {MapKey::Of(added_.key(entry->added)), entry->index};
+    Push(state, added_.key(entry->added));
   } else {
-    PushItem(state, self, entry->change->value);
-    PushItem(state, self, entry->change->key_text);
+    cursor = {MapKey::Of(base_.key_at(entry->index)), entry->index + 1};
+    last_found_ = entry->index;
+    setnilvalue(PushPlace(state));
   }
+  PushValue(state, self, *entry);
   return true;
 }
 
-void Map::Encode(Encoder& encoder, int self) const {
+void Map::PushKey(lua_State* state, const Cursor& cursor) {
+  const TValue* support = ValueAt(state, Top(state) - 1);
+  if (ttisstring(support)) return Push(state, support);
+  if (cursor.last) cursor.last->Push(state);
+}
+
+void Map::Encode(Encoder& encoder, int self) {
+  if (added_.size() == 0 && removed_ == 0 && EncodeByPatching(encoder, self)) return;
   ValueWriter& out = encoder.out();
-  if (changes_ == nullptr) return out.Append(base_.value());
   out.BeginMap();
   size_t passed = 0;
-  for (const auto& [key, change] : changes_->tree) {
-    out.AppendRange(base_, passed, change.index);
-    passed = change.index + (change.is_base_key ? 1 : 0);
-    if (change.value == kRemoved) continue;
+  for (const AddedEntries::Ranked& entry : added_.InOrder()) {
+    const MapKey key = MapKey::Of(added_.key(entry.id));
+    if (passed < base_.size()) {
+      const size_t from = std::exchange(passed, key.LocateIn(base_, passed).index);
+      EncodeBase(encoder, self, from, passed);
+    }
     key.Write(out);
-    PushItem(encoder.state(), self, change.value);
+    Push(encoder.state(), added_.value(entry.id));
     encoder.WriteAndPop();
   }
-  out.AppendRange(base_, passed, base_.size());
+  EncodeBase(encoder, self, passed, base_.size());
   out.EndSortedMap();
+}
+
+void Map::EncodeBase(Encoder& encoder, int self, size_t from, size_t to) const {
+  ValueWriter& out = encoder.out();
+  const size_t end = std::min<size_t>(to, changed_to_);
+  for (size_t index = std::max<size_t>(from, changed_from_); index < end; ++index) {
+    if (fates_[index] == kUnchanged) continue;
+    out.AppendRange(base_, std::exchange(from, index + 1), index);
+    if (fates_[index] >= kRemoved) continue;
+    out.Append(base_.key_at(index));
+    PushItem(encoder.state(), self, ItemIn(fates_[index]));
+    encoder.WriteAndPop();
+  }
+  out.AppendRange(base_, from, to);
+}
+
+// A number mostly replaces one of its own size, which leaves the map's layout as it is.
+bool Map::EncodeByPatching(Encoder& encoder, int self) const {
+  lua_State* state = encoder.state();
+  thread_local ValueWriter number;
+  const auto for_each_patch = [&](auto patch) {
+    for (size_t index = changed_from_; index < changed_to_; ++index) {
+      if (fates_[index] == kUnchanged) continue;
+      PushItem(state, self, ItemIn(fates_[index]));
+      const TValue value = *TopValue(state);
+      Pop(state);
+      const ValueView before = base_.value_at(index);
+      if (!ttisnumber(&value) || before.depth() > 0) return false;
+      number.Clear();
+      ttisinteger(&value) ? number.Int(ivalue(&value)) : number.Double(fltvalue(&value));
+      if (number.size() != before.encoded().size()) return false;
+      patch(before);
+    }
+    return true;
+  };
+  if (!for_each_patch([](ValueView) {})) return false;
+  const PatchedCopy copy(encoder.out(), base_.value());
+  return for_each_patch([&](ValueView before) { copy.Replace(before, number.view()); });
 }
 
 }  // namespace perigee::lua

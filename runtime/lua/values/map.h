@@ -2,104 +2,109 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "record/value.h"
+#include "runtime/lua/values/added_entries.h"
+#include "runtime/lua/values/map_key.h"
 #include "runtime/lua/values/object.h"
 
 namespace perigee::lua {
 
 class Encoder;
 
-// An integer, or a view of a string or of plain bytes. Ordered as CompareKeys orders values.
-class MapKey {
- public:
-  explicit MapKey(int64_t number) : number_(number), type_(Type::kInt) {}
-  MapKey(Type type, std::string_view text)
-      : data_(text.data()), size_(static_cast<uint32_t>(text.size())), type_(type) {}
-  static MapKey Of(ValueView key);
-
-  // The Lua value as a key, if it can be one. A whole float is its integer, as in a Lua table.
-  static std::optional<MapKey> At(lua_State* state, int index);
-  static MapKey CheckAt(lua_State* state, int index);
-
-  bool is_number() const { return type_ == Type::kInt; }
-  void Push(lua_State* state) const;
-  void Write(ValueWriter& out) const;
-  MapView::Position LocateIn(lua_State* state, const MapView& map) const;
-  // Pushes a Lua string with the key's text, and returns a view of that. Not for numbers.
-  MapKey PushLastingCopy(lua_State* state) const;
-
-  friend bool operator<(const MapKey& a, const MapKey& b) {
-    if (a.type_ != b.type_) return a.type_ < b.type_;
-    return a.is_number() ? a.number_ < b.number_ : a.text() < b.text();
-  }
-
- private:
-  std::string_view text() const { return {data_, size_}; }
-
-  union {
-    int64_t number_;
-    const char* data_;
-  };
-  uint32_t size_ = 0;
-  Type type_;
-};
-
-// A map in Lua: an encoded map, and an ordered tree of the entries that differ from it.
+// A map in Lua: an encoded map, what has become of its entries, and the entries added to it.
+//
+// A `key` is the stack position of a value that has passed IsKeyAt.
 class Map : public Collection {
  public:
   static constexpr Kind kKind = Kind::kMap;
+  static constexpr int kUserValues = AddedEntries::kUserValue;
 
   // A place in the key order. It stays right whatever happens to the map.
   struct Cursor {
     std::optional<MapKey> last;
-    size_t base_keys_passed = 0;
+    uint32_t base_keys_passed = 0;
   };
 
   Map() : Collection(kKind) {}
-  explicit Map(ValueView encoded)
-      : Collection(kKind), base_(encoded), size_(static_cast<uint32_t>(base_.size())) {}
+  explicit Map(ValueView encoded) : Collection(kKind), base_(encoded) {}
 
-  size_t size() const { return size_; }
+  size_t size() const { return base_.size() - removed_ + added_.size(); }
 
   // Pushes the value, or nil, and says whether the key is there. A value that is an object is the
   // same one each time.
-  bool Get(lua_State* state, int self, const MapKey& key);
+  bool Get(lua_State* state, int self, int key);
   // Pops a storable value. Nil is a value like any other.
-  void Set(lua_State* state, int self, const MapKey& key);
-  void Remove(lua_State* state, int self, const MapKey& key);
+  void Set(lua_State* state, int self, int key);
+  void Remove(lua_State* state, int self, int key);
+  // For a new map that is about to get this many entries.
+  void Reserve(lua_State* state, int self, size_t count) {
+    added_.CopyFrom(state, self, added_, count);
+  }
+  // Pushes a new map with the same values.
+  Map& PushClone(lua_State* state, int self);
 
-  bool HasNext(const Cursor& cursor) const { return Peek(cursor).has_value(); }
-  // Pushes the next key and its value, and a third value that must stay alive as long as the cursor
-  // is used. At the end, pushes nothing and returns false.
+  bool HasNext(const Cursor& cursor) { return Peek(cursor).has_value(); }
+  // Pushes a value that must stay alive as long as the cursor is used, then the next entry's value.
+  // Its key is `cursor.last`. At the end, pushes nothing and returns false.
   bool Next(lua_State* state, int self, Cursor& cursor);
+  // After Next: pushes the key.
+  static void PushKey(lua_State* state, const Cursor& cursor);
 
-  void Encode(Encoder& encoder, int self) const;
+  // Calls `visit(key)` for each entry in order, with the value at the position after the key's.
+  template <typename Visit>
+  void ForEach(lua_State* state, int self, Visit visit) {
+    lua_pushnil(state);
+    const int support = Top(state);
+    for (Cursor cursor; Next(state, self, cursor); lua_settop(state, support)) {
+      lua_poll(state);
+      PushKey(state, cursor);
+      lua_copy(state, support + 1, support);
+      lua_replace(state, support + 1);
+      visit(support + 1);
+    }
+    Pop(state);
+  }
+
+  void Encode(Encoder& encoder, int self);
 
  private:
-  struct Change {
-    ItemId value;      // Or kRemoved, for a key of `base_`.
-    ItemId key_text;   // For a key that `base_` lacks.
-    uint32_t index;    // Where the key is in `base_`, or would go.
-    bool is_base_key;  // Whether it is there.
-  };
-  struct Entry {
-    MapKey key;
-    const Change* change;  // Null for an entry that is as in `base_`.
-    size_t base_keys_passed;
-  };
-  struct Changes;
-  static constexpr ItemId kRemoved = UINT32_MAX;
+  // What has become of an entry of `base_`: nothing, kHeld with an ItemId, or kRemoved with the
+  // index of a later entry up to which all are removed. A key that comes back is an added one.
+  using Fate = uint32_t;
+  static constexpr Fate kUnchanged = 0;
+  static constexpr Fate kHeld = Fate{1} << 30;
+  static constexpr Fate kRemoved = Fate{1} << 31;
 
-  Change* FindChange(const MapKey& key) const;
-  void AddChange(lua_State* state, int self, MapKey key, MapView::Position position, ItemId value);
-  void PushBaseValue(lua_State* state, int self, size_t index);
-  std::optional<Entry> Peek(const Cursor& cursor) const;
+  // An added entry, or else the one at `index` in `base_`.
+  struct Entry {
+    AddedEntries::Id added;
+    uint32_t index;
+
+    bool is_added() const { return added != AddedEntries::kNone; }
+  };
+
+  Fate FateOf(size_t index) const { return fates_ != nullptr ? fates_[index] : kUnchanged; }
+  static ItemId ItemIn(Fate fate) { return fate & (kHeld - 1); }
+  Fate& FateToChange(lua_State* state, int self, uint32_t index);
+  uint32_t FirstPresent(uint32_t index);
+
+  std::optional<Entry> Find(const TValue* key);
+  std::optional<Entry> Peek(const Cursor& cursor);
+  void PushValue(lua_State* state, int self, Entry entry);
+  // Pops a value into an entry of `base_`.
+  void Put(lua_State* state, int self, uint32_t index);
+
+  bool EncodeByPatching(Encoder& encoder, int self) const;
+  void EncodeBase(Encoder& encoder, int self, size_t from, size_t to) const;
 
   MapView base_;
-  Changes* changes_ = nullptr;
-  uint32_t size_ = 0;
+  Fate* fates_ = nullptr;
+  uint32_t changed_from_ = UINT32_MAX;  // Outside these, all fates are kUnchanged.
+  uint32_t changed_to_ = 0;
+  uint32_t removed_ = 0;
+  uint32_t last_found_ = UINT32_MAX;  // A write mostly follows a read of the same key.
+  AddedEntries added_;
 };
 
 }  // namespace perigee::lua

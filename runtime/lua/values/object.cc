@@ -1,6 +1,11 @@
 #include "runtime/lua/values/object.h"
 
+#include <algorithm>
 #include <array>
+#include <cstring>
+
+#include "runtime/lua/values/convert.h"
+#include "runtime/lua/values/journal.h"
 
 namespace perigee::lua {
 namespace {
@@ -11,8 +16,8 @@ const char* KindName(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-void PushNamedTable(lua_State* state, const char* name) {
-  lua_newtable(state);
+void PushNamedTable(lua_State* state, const char* name, int fields = 1) {
+  lua_createtable(state, 0, fields);
   lua_pushstring(state, name);
   lua_setfield(state, -2, "__name");
 }
@@ -49,7 +54,8 @@ const char* TypeNameAt(lua_State* state, int index) {
 }
 
 void DefineKind(lua_State* state, Kind kind, const luaL_Reg* metamethods, const char* global) {
-  PushNamedTable(state, KindName(kind));
+  constexpr int kMostFields = 8;
+  PushNamedTable(state, KindName(kind), kMostFields);
   if (metamethods != nullptr) luaL_setfuncs(state, metamethods, 0);
   PushStandIn(state, KindName(kind));
   if (global != nullptr) {
@@ -61,10 +67,17 @@ void DefineKind(lua_State* state, Kind kind, const luaL_Reg* metamethods, const 
   Host::Of(state).Store(static_cast<Slot>(kind));
 }
 
+int PushLibrary(lua_State* state, const luaL_Reg* functions) {
+  int count = 0;
+  while (functions[count].name != nullptr) ++count;
+  lua_createtable(state, 0, count);
+  luaL_setfuncs(state, functions, 0);
+  return 1;
+}
+
 void DefineLibrary(lua_State* state, const char* name, const luaL_Reg* functions,
                    lua_CFunction constructor) {
-  lua_newtable(state);
-  luaL_setfuncs(state, functions, 0);
+  PushLibrary(state, functions);
   if (constructor != nullptr) {
     lua_createtable(state, 0, 1);
     lua_pushcfunction(state, constructor);
@@ -74,17 +87,52 @@ void DefineLibrary(lua_State* state, const char* name, const luaL_Reg* functions
   lua_setglobal(state, name);
 }
 
+void Blob::Write(lua_State* state, int self, size_t offset, std::string_view data, size_t size) {
+  if (Journal* journal = BeginChange(state)) {
+    const size_t start = std::min(offset, content.size());
+    PushInteger(state, std::ssize(content));
+    PushInteger(state, static_cast<lua_Integer>(start));
+    PushText(state, content.substr(start, size < content.size() ? SIZE_MAX : data.size()));
+    journal->Note(state, self, Journal::Step::kReplaced);
+    Pop(state);
+  }
+  if (buffer == nullptr || size > capacity) {
+    // With room for the old content too, undoing a change never moves the bytes.
+    capacity = std::max({size, content.size(), 2 * capacity, size_t{16}});
+    buffer = static_cast<char*>(lua_newuserdatauv(state, capacity, 0));
+    content.copy(buffer, size);
+    // The old content, which `data` may be a part of, stays readable until Lua next allocates.
+    lua_setiuservalue(state, self, kOwnerValue);
+  }
+  if (offset > content.size()) std::memset(buffer + content.size(), 0, offset - content.size());
+  if (!data.empty()) std::memmove(buffer + offset, data.data(), data.size());
+  content = {buffer, size};
+}
+
+void Collection::PushObjectPart(lua_State* state, int self, ValueView part) const {
+  PushView(state, part, self)->AddWatcher(watcher, level + 1);
+}
+
+void Collection::ShareOwner(lua_State* state, int self) {
+  const TValue* owner = UserValue(state, self, kOwnerValue);
+  Push(state, ttisnil(owner) ? ValueAt(state, self) : owner);
+  lua_setiuservalue(state, -2, kOwnerValue);
+}
+
+void Collection::ExpectItems(lua_State* state, int self, size_t most) {
+  constexpr size_t kFirstItems = 8;
+  if (!ttisnil(UserValue(state, self, kItemsValue))) return;
+  lua_createtable(state, static_cast<int>(std::min(most, kFirstItems)), 0);
+  lua_setiuservalue(state, self, kItemsValue);
+}
+
 Collection::ItemId Collection::Hold(lua_State* state, int self, ItemId replaced) {
   if (ttisnil(TopValue(state))) {
     Pop(state);
     Release(state, self, replaced);
     return kNilItem;
   }
-  if (highest_item_ == 0) {
-    constexpr int kFirstItems = 8;
-    lua_createtable(state, kFirstItems, 0);
-    lua_setiuservalue(state, self, kItemsValue);
-  }
+  if (highest_item_ == 0) ExpectItems(state, self, SIZE_MAX);
   ItemId item = replaced;
   if (item == kNilItem && free_item_ != kNilItem) {
     item = free_item_;
@@ -94,26 +142,14 @@ Collection::ItemId Collection::Hold(lua_State* state, int self, ItemId replaced)
   } else if (item == kNilItem) {
     item = ++highest_item_;
   }
-  const TValue* value = TopValue(state);
-  const bool needs_barrier = iscollectable(value) && isblack(hvalue(ItemsOf(state, self)));
-  if (TValue* place = needs_barrier ? nullptr : PlaceInArray(state, self, item)) {
-    CopyValue(place, value);
-  } else {
-    Push(state, ItemsOf(state, self));
-    Push(state, value);
-    lua_rawseti(state, -2, item);
-    Pop(state);
-  }
-  Pop(state);
+  PopInto(state, hvalue(UserValue(state, self, kItemsValue)), item);
   return item;
 }
 
 void Collection::Release(lua_State* state, int self, ItemId item) {
   if (item == kNilItem) return;
-  lua_getiuservalue(state, self, kItemsValue);
-  lua_pushinteger(state, std::exchange(free_item_, item));
-  lua_rawseti(state, -2, item);
-  lua_pop(state, 1);
+  PushInteger(state, std::exchange(free_item_, item));
+  PopInto(state, hvalue(UserValue(state, self, kItemsValue)), item);
 }
 
 }  // namespace perigee::lua

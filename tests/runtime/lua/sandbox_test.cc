@@ -1,5 +1,10 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <thread>
 
+#include "runtime/lua/memory_budget.h"
+#include "runtime/lua/stream.h"
+#include "runtime/lua/usage.h"
 #include "tests/runtime/lua/harness.h"
 
 namespace perigee::lua {
@@ -403,14 +408,75 @@ TEST(LuaProgram, ARunnerCarriesOnAfterAStop) {
   EXPECT_EQ(result->as_int(), 500);
 }
 
+TEST(LuaProgram, KeepsAThousandModulesWarm) {
+  std::vector<std::unique_ptr<Harness>> modules(1000);
+  for (auto& lua : modules) {
+    lua = std::make_unique<Harness>("local n = 0 function f() n = n + 1 return n end");
+    ASSERT_EQ(lua->Show("f"), "1");
+  }
+  for (const auto& lua : modules) ASSERT_EQ(lua->Show("f"), "2");
+}
+
+// Errors leave by a long jump where only Lua's frames are in the way, and else as exceptions.
+TEST(LuaProgram, CatchesErrorsThroughAnyFrames) {
+  Harness lua(Body(R"(
+    local closed, caught = 0, 0
+    local function within(fail)
+      local _ <close> = setmetatable({}, {__close = function() closed = closed + 1 end})
+      fail()
+    end
+    for _, fail in ipairs{
+      function() error('x') end, function() assert(false) end, function() return nil + 1 end,
+      function() rec['\xff'] = 1 end, function() list()[0] = 1 end, function() require('bad') end,
+    } do
+      for _, through in ipairs{
+        within,
+        function() ('a'):gsub('a', function() within(fail) end) end,
+        function() return setmetatable({}, {__index = function() within(fail) end}).x end,
+        function() map.merge({a = 1}, {a = 1}, function() within(fail) end) end,
+        function() assert(xpcall(within, function(e) return e end, fail)) end,
+      } do
+        local ok, message = pcall(through, fail)
+        if not ok and not message:find('requires itself') then caught = caught + 1 end
+      end
+    end
+    return {closed, caught})"),
+              {{"bad", "error('x')"}});
+  EXPECT_EQ(lua.Show("f"), "[30,30]");
+}
+
+TEST(LuaProgram, CountsTheRecordsOfAStreamAsCalls) {
+  Harness lua("function counted(s) return s:filter(function(rec) return rec.n > 0 end) end");
+  Watch watch(lua.limits, lua.cancellation);
+  Stream stream(lua.program, "counted");
+  ASSERT_OK(stream.Begin({}, watch));
+  const Usage& usage = Usage::Of("main.counted");
+  const uint64_t calls = usage.calls;
+  const uint64_t errors = usage.errors;
+  const uint64_t nanos = usage.nanos;
+  for (const std::string bins : {R"({"n": 1})", R"({"n": 0})", R"({"x": 1})"}) {
+    lua.Put(Json(bins));
+    const RecordCall call{lua.set, lua.key, lua.record, {}, 0, /*read_only=*/true};
+    EXPECT_EQ(stream.Add(call, watch, [](ValueView) {}).ok(), bins[2] == 'n');
+  }
+  stream.Pause();
+  EXPECT_EQ(usage.calls - calls, 3);
+  EXPECT_EQ(usage.errors - errors, 1);
+  EXPECT_GT(usage.nanos, nanos);
+}
+
 TEST(LuaProgram, DropsTheInterpretersThatHaveBeenIdleLongest) {
   const std::string counter = "local n = 0 function f() n = n + 1 return n end";
   Harness busy(counter);
   Harness idle(counter);
   EXPECT_EQ(idle.Show("f"), "1");
   std::vector<std::unique_ptr<Harness>> others;
+  const size_t total = MemoryBudget::total();
+  const absl::Cleanup restore = [total] { MemoryBudget::set_total(total); };
+  MemoryBudget::set_total(size_t{32} << 20);
   for (int i = 1; i <= 600; ++i) {
     ASSERT_OK(others.emplace_back(std::make_unique<Harness>(""))->Load());
+    ASSERT_LE(MemoryBudget::taken(), MemoryBudget::idle_share());
     ASSERT_EQ(busy.Show("f"), std::to_string(i));
   }
   EXPECT_EQ(idle.Show("f"), "1");

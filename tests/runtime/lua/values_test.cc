@@ -153,6 +153,7 @@ TEST(LuaValues, RefusesWhatIsPastTheLimits) {
            {"rec.a = ('x'):rep(5e6) rec.b = rec.a aerospike:create(rec)", "record is larger"},
            {"rec[('x'):rep(1025)] = 1", "the limit is 1024"},
            {"list()[math.maxinteger] = 1", "longer than the limit"},
+           {"bytes()[1 << 40] = 1", "cannot set byte 1099511627776: the last position is"},
            {R"(geojson('\xff'))", "must be UTF-8"},
        }) {
     EXPECT_FAILS(Harness(Body(body)).Call("f"), kUdfRaised, message) << body;
@@ -202,6 +203,18 @@ TEST(LuaValues, ReadOnlyRecordsRefuseWrites) {
     lua.read_only = true;
     EXPECT_FAILS(lua.Call("f"), kUdfRaised, "read-only");
   }
+}
+
+TEST(LuaValues, WritesIntegersAsTheCLibraryDoes) {
+  Harness lua(Body(R"(
+    for shift = 0, 63 do
+      for _, n in ipairs{1 << shift, -(1 << shift), (1 << shift) - 1} do
+        local text = ('%i'):format(n)
+        assert(('%d'):format(n) == text and tostring(n) == text and n .. '' == text, text)
+      end
+    end
+    return ('%d %d|%3d'):format(2.0, '7', 1))"));
+  EXPECT_EQ(lua.Show("f"), R"("2 7|  1")");
 }
 
 TEST(LuaValues, OlderModulesFindTheirFunctions) {

@@ -56,16 +56,6 @@ class ChargedMessage {
   pb::Message* message_;
 };
 
-// Runs `step` for libprotobuf, whose frames a Lua error must not unwind. Only the call's end can
-// make it fail, and lua_poll raises that again.
-template <typename Step>
-bool Survives(lua_State* state, Step step) {
-  const auto run = [](lua_State* /*state*/, void* closure) { (*static_cast<Step*>(closure))(); };
-  if (lua_protect(state, run, &step, 0) == LUA_OK) return true;
-  Pop(state);
-  return false;
-}
-
 // Two bytes of input can make a whole message, so the parser gets it in pieces, and none once the
 // call is out of memory or time.
 class MeteredInput final : public pb::io::ZeroCopyInputStream {
@@ -76,7 +66,7 @@ class MeteredInput final : public pb::io::ZeroCopyInputStream {
         message_(message) {}
 
   bool Next(const void** data, int* size) override {
-    return pieces_.Next(data, size) && Survives(state_, [&] { message_.ChargeInput(*size); });
+    return pieces_.Next(data, size) && Attempt(state_, [&] { message_.ChargeInput(*size); });
   }
   void BackUp(int count) override { pieces_.BackUp(count); }
   bool Skip(int count) override { return pieces_.Skip(count); }
@@ -96,7 +86,7 @@ class MeteredOutput final : public pb::io::CopyingOutputStream {
       : state_(state), text_(text), message_(message) {}
 
   bool Write(const void* data, int size) override {
-    return Survives(state_, [&] {
+    return Attempt(state_, [&] {
       message_.Charge(size);
       text_.append(static_cast<const char*>(data), size);
     });
@@ -216,11 +206,7 @@ class MessageWriter {
       if (!ttisnil(ValueAt(state_, value)) && !IsNull(state_, value)) visit(key, value);
     };
     if (Map* map = To<Map>(state_, index)) {
-      lua_pushnil(state_);  // The place for what keeps the cursor valid.
-      for (Map::Cursor cursor; map->Next(state_, index, cursor); lua_settop(state_, top + 1)) {
-        lua_replace(state_, top + 1);
-        visit_at(top + 2);
-      }
+      map->ForEach(state_, index, visit_at);
     } else {
       for (lua_pushnil(state_); lua_next(state_, index) != 0; lua_settop(state_, top + 1)) {
         visit_at(top + 1);
