@@ -1,3 +1,5 @@
+#include <array>
+
 #include "bench/data.h"
 #include "bench/perigee_server.h"
 #include "bench/postgres_peer.h"
@@ -52,15 +54,18 @@ Contestant BatchClients(const PerigeeServer& server, std::vector<pid_t> charged,
   return ClientsContestant("Perigee", std::move(charged), clients, tally);
 }
 
+BatchPlan IncrementPlan(Tally& tally) {
+  return {"increment", R"(["n"])", [&tally](int key, const v1::ApplyResult& result) {
+            tally.Saw(key, result.result().int_());
+          }};
+}
+
 // `charged` are the other servers whose CPU counts as Perigee's.
 Contestant Increments(const PerigeeServer& server, std::vector<pid_t> charged = {}) {
   server.Load(kKeys, FiveBins);
   const auto tally = std::make_shared<Tally>(kKeys);
-  return BatchClients(server, std::move(charged), tally, [tally](RandomKeys&) {
-    return BatchPlan{"increment", R"(["n"])", [&tally](int key, const v1::ApplyResult& result) {
-                       tally->Saw(key, result.result().int_());
-                     }};
-  });
+  return BatchClients(server, std::move(charged), tally,
+                      [tally](RandomKeys&) { return IncrementPlan(*tally); });
 }
 
 }  // namespace
@@ -127,6 +132,27 @@ void SharedRedis() {
   const PerigeeServer server(store.url());
   const RedisPeer redis;
   Compare("shared-redis", {Increments(server, {store.pid()}), redis.Transactions()});
+}
+
+// Replicas that all write the same keys get nothing from their caches.
+void SharedRedisReplicas() {
+  const RedisPeer store;
+  const std::array<PerigeeServer, kClients> servers = {
+      PerigeeServer(store.url()), PerigeeServer(store.url()), PerigeeServer(store.url()),
+      PerigeeServer(store.url())};
+  servers[0].Load(kKeys, FiveBins);
+  const auto tally = std::make_shared<Tally>(kKeys);
+  std::vector<pid_t> charged = {store.pid()};
+  std::vector<Request> clients;
+  for (const PerigeeServer& server : servers) {
+    charged.push_back(server.pid());
+    clients.emplace_back([&, random = std::make_shared<RandomKeys>(clients.size())] {
+      return SendBatch(server.client(), *random, IncrementPlan(*tally));
+    });
+  }
+  const RedisPeer redis;
+  Compare("shared-redis-replicas",
+          {ClientsContestant("Perigee", charged, clients, tally), redis.Transactions()});
 }
 
 void SharedPostgres() {

@@ -36,6 +36,8 @@ constexpr Workload kWorkloads[] = {
     {"shared-redis", SharedRedis, "Increment records that Redis holds", "WATCH and MULTI", 10},
     {"shared-postgres", SharedPostgres, "Increment records that PostgreSQL holds",
      "SELECT FOR UPDATE, in wall time", 10},
+    {"shared-redis-replicas", SharedRedisReplicas,
+     "The same through four replicas, all on the same keys"},
     {"job-latency", JobLatency, "Calls beside a job"},
     {"scaling", Scaling, "One job or aggregation, on one core and on two"},
     {"invoke", Invoke, "Invoke a Lua function"},

@@ -13,6 +13,7 @@ void BatchInline();
 void BatchDurable();
 void BigMap();
 void SharedRedis();
+void SharedRedisReplicas();
 void SharedPostgres();
 
 // functions.cc

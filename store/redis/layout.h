@@ -24,6 +24,7 @@ class Layout {
     }
   }
 
+  bool cluster() const { return cluster_; }
   uint32_t shards() const { return cluster_ ? kPartitions : 1; }
   uint32_t ShardOf(uint32_t partition) const { return cluster_ ? partition : 0; }
   uint16_t SlotOf(uint32_t shard) const { return slots_[shard]; }
@@ -37,6 +38,9 @@ class Layout {
     return Base(partition) + set.ns + ':' + set.set + '\0';
   }
   std::string Reservations(uint32_t shard) const { return Base(shard) + "reserved"; }
+  // A stream of what each commit has replaced: see CoherentCache.
+  std::string CommitLog(uint32_t shard = 0) const { return Base(shard) + "commits"; }
+  static constexpr std::string_view kLogEntries = "256";
   // Never written. While a slot migrates, a cluster refuses any script that names both this key
   // and another, so none runs with half of its keys on another node.
   std::string MigrationGuard(uint32_t shard) const { return Base(shard) + "guard"; }

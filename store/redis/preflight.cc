@@ -82,13 +82,14 @@ absl::Status CheckServers(Client& client, const Layout& layout) {
   RETURN_IF_ERROR(CheckFormat(client, layout));
   if (client.options().read_only) return absl::OkStatus();
   for (const Address& primary : client.Primaries()) RETURN_IF_ERROR(CheckSettings(client, primary));
-  return CheckPermissions(
-      client, layout.Base(0),
-      {"GET key",    "MGET key",       "SET key 1",     "MSET key 1",     "DEL key",
-       "EXISTS key", "ZADD key 1 1",   "ZREM key 1",    "ZRANGE key 0 1", "SADD key 1",
-       "SREM key 1", "SUNION key",     "HGET key 1",    "HMGET key 1",    "HSET key 1 1",
-       "HDEL key 1", "HRANDFIELD key", "PEXPIRE key 1", "PTTL key",       "PEXPIRETIME key",
-       "TIME"});
+  return CheckPermissions(client, layout.Base(0),
+                          {"GET key",        "MGET key",       "SET key 1",    "MSET key 1",
+                           "DEL key",        "EXISTS key",     "ZADD key 1 1", "ZREM key 1",
+                           "ZRANGE key 0 1", "SADD key 1",     "SREM key 1",   "SUNION key",
+                           "HGET key 1",     "HMGET key 1",    "HSET key 1 1", "HDEL key 1",
+                           "HRANDFIELD key", "PEXPIRE key 1",  "PTTL key",     "PEXPIRETIME key",
+                           "XADD key * 1 1", "XRANGE key - +", "WATCH key",    "MULTI",
+                           "EXEC",           "DISCARD",        "TIME"});
 }
 
 absl::Status MarkFormat(Client& client, const Layout& layout) {

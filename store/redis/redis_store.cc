@@ -16,16 +16,29 @@ constexpr size_t kKeysPerCommand = 1000;
 constexpr std::chrono::milliseconds kPauseWhenReserved{2};
 constexpr absl::Duration kSweepPause = absl::Seconds(2);
 
-absl::Status TakeRecords(const Client::Result& result, std::span<const uint32_t> wanted,
+// One MGET of a read.
+struct Fetching {
+  std::vector<uint32_t> wanted;  // Indexes of keys.
+  absl::Status status;
+};
+
+absl::Status TakeRecords(const ReplyView& reply, std::span<const uint32_t> wanted,
                          std::span<const ValueView> keys, std::span<Record> records) {
-  RETURN_IF_ERROR(result.status());
-  if (result->size() != wanted.size()) return Error(kStoreUnavailable, "Redis left out some keys");
+  if (reply.size() != wanted.size()) return Error(kStoreUnavailable, "Redis left out some keys");
   for (size_t at = 0; at < wanted.size(); ++at) {
-    const ReplyView stored = (*result)[at];
+    const ReplyView stored = reply[at];
     if (stored.is_nil()) continue;
     ASSIGN_OR_RETURN(records[wanted[at]], Record::FromStored(keys[wanted[at]], stored.text()));
   }
   return absl::OkStatus();
+}
+
+void KeepRecords(HotRecords& hot, const SetName& set, std::span<const uint32_t> fetched,
+                 std::span<const Record> records) {
+  const HotRecords::SetId id = hot.IdOf(set);
+  for (const uint32_t i : fetched) {
+    if (records[i]) hot.Keep(id, MarkOf(records[i].key()), records[i]);
+  }
 }
 
 absl::StatusOr<ScanPage> PageOf(const Client::Result& result, const std::string& cursor) {
@@ -45,10 +58,13 @@ absl::StatusOr<ScanPage> PageOf(const Client::Result& result, const std::string&
 
 }  // namespace
 
-RedisStore::RedisStore(std::unique_ptr<Client> client)
+RedisStore::RedisStore(std::unique_ptr<Client> client, size_t cache_bytes)
     : client_(std::move(client)),
       layout_(*client_->options().prefix, client_->options().cluster),
-      name_(fmt::format("{:x}", NewRevision())) {}
+      name_(fmt::format("{:x}", NewRevision())),
+      cached_(cache_bytes > 0 && !layout_.cluster() && !client_->options().allow_eviction),
+      cache_(*client_, layout_, cache_bytes),
+      direct_(*client_, layout_, cache_) {}
 
 absl::Status RedisStore::Start() {
   RETURN_IF_ERROR(CheckServers(*client_, layout_));
@@ -58,42 +74,62 @@ absl::Status RedisStore::Start() {
 
 void RedisStore::Read(const SetName& set, std::span<const ValueView> keys,
                       std::span<Record> records, Done done) {
+  const bool keep = keys.size() >= kFewestToCache && !direct_.resting() && cache_.following();
+  if (!keep || keys.size() < kFewestToRecall)
+    return Fetch(set, keys, records, keep, std::move(done));
+  cache_.Recall(set, keys, records, [this, &set, keys, records, done = std::move(done)]() mutable {
+    Fetch(set, keys, records, /*keep=*/true, std::move(done));
+  });
+}
+
+void RedisStore::Fetch(const SetName& set, std::span<const ValueView> keys,
+                       std::span<Record> records, bool keep, Done done) {
   std::vector<Command> commands;
-  std::vector<std::vector<uint32_t>> wanted;  // For each command, the indexes of its keys.
+  std::vector<Fetching> fetchings;
   std::vector<size_t> open(layout_.shards(), SIZE_MAX);
   RecordNamer namer(layout_);
   for (uint32_t i = 0; i < keys.size(); ++i) {
+    if (records[i]) continue;
     const uint32_t partition = PartitionOf(keys[i]) % kPartitions;
     const uint32_t shard = layout_.ShardOf(partition);
     size_t& at = open[shard];
-    if (at == SIZE_MAX || wanted[at].size() == kKeysPerCommand) {
+    if (at == SIZE_MAX || fetchings[at].wanted.size() == kKeysPerCommand) {
       at = commands.size();
       commands.push_back({"MGET"});
       commands.back().slot = layout_.SlotOf(shard);
-      wanted.emplace_back();
+      fetchings.emplace_back();
     }
     namer.Add(commands[at], set, partition, keys[i]);
-    wanted[at].push_back(i);
+    fetchings[at].wanted.push_back(i);
   }
-  client_->Send(std::move(commands),
-                [keys, records, wanted = std::move(wanted),
-                 done = std::move(done)](std::span<Client::Result> results) mutable {
-                  absl::Status status;
-                  for (size_t i = 0; i < results.size() && status.ok(); ++i) {
-                    status = TakeRecords(results[i], wanted[i], keys, records);
-                  }
-                  done(status);
-                });
+  for (size_t at = 0; at < commands.size(); ++at) {
+    commands[at].on_reply = [=, this, &set, fetching = &fetchings[at]](const ReplyView& reply) {
+      fetching->status = TakeRecords(reply, fetching->wanted, keys, records);
+      if (keep) KeepRecords(cache_.hot(), set, fetching->wanted, records);
+    };
+  }
+  client_->Send(std::move(commands), [fetchings = std::move(fetchings), done = std::move(done)](
+                                         std::span<Client::Result> results) mutable {
+    absl::Status status;
+    for (const Client::Result& result : results) status.Update(result.status());
+    for (const Fetching& fetching : fetchings) status.Update(fetching.status);
+    done(status);
+  });
 }
 
 void RedisStore::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
   for (Write& write : writes) write.status = absl::OkStatus();
-  CommitWithHashes(writes, {}, std::move(done));
+  if (!cached_ || !DirectCommitter::Suits(writes) || direct_.resting()) {
+    return CommitWithHashes(writes, {}, std::move(done));
+  }
+  direct_.Commit(writes, [this, writes, done = std::move(done)](const auto& settled) mutable {
+    SendCommit(*client_, layout_, name_, writes, {}, settled, std::move(done));
+  });
 }
 
 void RedisStore::CommitWithHashes(std::span<Write> writes, std::span<const HashWrite> hashes,
                                   absl::AnyInvocable<void()> done) {
-  SendCommit(*client_, layout_, name_, writes, hashes, std::move(done));
+  SendCommit(*client_, layout_, name_, writes, hashes, {}, std::move(done));
 }
 
 void RedisStore::Scan(const SetName& set, const Split& split, const std::string& cursor,
@@ -183,11 +219,11 @@ absl::Duration RedisStore::Sweep() {
   return more ? absl::Milliseconds(1) : kSweepPause;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url) {
+absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url, size_t cache_bytes) {
   ASSIGN_OR_RETURN(Options options, ParseUrl(url));
   if (!options.prefix) options.prefix = "perigee:";
   ASSIGN_OR_RETURN(std::unique_ptr<Client> client, Client::Open(std::move(options)));
-  auto store = std::make_unique<RedisStore>(std::move(client));
+  auto store = std::make_unique<RedisStore>(std::move(client), cache_bytes);
   RETURN_IF_ERROR(store->Start());
   RETURN_IF_ERROR(MarkFormat(store->client(), store->layout()));
   return store;

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "store/periodic_task.h"
+#include "store/redis/cache/direct_commit.h"
 #include "store/redis/client/client.h"
 #include "store/redis/commit.h"
 #include "store/redis/layout.h"
@@ -18,8 +19,8 @@ namespace perigee::redis {
 // The server's clock alone says when a record has expired, so all processes agree on it.
 class RedisStore final : public Store {
  public:
-  // The client's options have a prefix.
-  explicit RedisStore(std::unique_ptr<Client> client);
+  // The client's options have a prefix. Only a standalone server that evicts nothing is cached.
+  explicit RedisStore(std::unique_ptr<Client> client, size_t cache_bytes = 0);
 
   // Checks the servers, and begins to tidy up after expired records. It must have succeeded, once,
   // before anything is written. Blocks.
@@ -46,15 +47,21 @@ class RedisStore final : public Store {
                    Done done);
 
  private:
+  // Reads the records that are still absent.
+  void Fetch(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
+             bool keep, Done done);
   absl::Duration Sweep();
 
   const std::unique_ptr<Client> client_;
   const Layout layout_;
   const std::string name_;
+  const bool cached_;
+  CoherentCache cache_;
+  DirectCommitter direct_;
   std::optional<PeriodicTask> sweeper_;
 };
 
 // The store at a redis://, rediss://, redis+cluster:// or rediss+cluster:// URL.
-absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url);
+absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url, size_t cache_bytes);
 
 }  // namespace perigee::redis

@@ -86,10 +86,15 @@ local ABSENT = '\0\0\0\0\0\0\0\0'
 local SLICE = 4000  -- unpack gives fewer than 8000 values.
 local KEYS, ARGV, sub, byte, band = KEYS, ARGV, string.sub, string.byte, bit.band
 
-local count = #KEYS - 2
-local reservations = KEYS[count + 1]
+local count = #KEYS - 3
+local reservations, log = KEYS[count + 1], KEYS[count + 2]
 local expected, all_flags, me = ARGV[count + 1], ARGV[count + 2], ARGV[count + 3]
-local base = tonumber(ARGV[count + 4])
+local base, marks, log_entries = tonumber(ARGV[count + 4]), ARGV[count + 5], ARGV[count + 6]
+
+-- Before any write, so that none goes unlogged.
+if marks ~= '' then
+  call('XADD', log, 'NOMKSTREAM', 'MAXLEN', '~', log_entries, '*', 'marks', marks)
+end
 
 -- Runs a command on the first `size` of `items`, after `key` if there is one.
 local function call_on(items, size, command, key)

@@ -25,9 +25,10 @@ enum Refusal : uint8_t { kChanged = 1, kNotAHash = 2 };
 // replica still checks.
 enum class Effect : uint8_t { kChecks, kFrees, kGrows };
 
-// Keys: the records, the reservations, the guard. Arguments: what to store in each record; their
-// expected revisions, 8 bytes each and zero for absent; their flags, a byte each; the store's name;
-// the length of a base. Gives the index, from 0, and the Refusal of each write that has one.
+// Keys: the records, the reservations, the commit log, the guard. Arguments: what to store in each
+// record; their expected revisions, 8 bytes each and zero for absent; their flags, a byte each; the
+// store's name; the length of a base; the marks for the log; how many entries it keeps. Gives the
+// index, from 0, and the Refusal of each write that has one.
 //
 // What to store in a hash is MessagePack: [[field, text...], [field to remove...], expiry], where
 // the expiry is nil to keep it and 0 for never.

@@ -1,7 +1,10 @@
 // What is sent to a Redis server, and what comes back.
 #pragma once
 
+#include <absl/status/statusor.h>
+
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -28,6 +31,10 @@ struct Script {
   const std::string sha1;
 };
 
+class Connection;
+class Reply;
+class ReplyView;
+
 // Every argument is sent with its length, so none is ever read as syntax.
 class Command {
  public:
@@ -48,6 +55,12 @@ class Command {
   // Changes records, so it is never repeated once it may have run, and waits for replicas.
   bool commits = false;
   const Script* script = nullptr;
+
+  // These two run on the connection's thread, in the order that the server ran the commands.
+  std::function<void(const ReplyView&)> on_reply;  // Not for an error.
+  // In place of words: has the connection to itself for as many round trips as it needs. It keeps
+  // `sent` true for as long as it may have changed something.
+  std::function<absl::StatusOr<Reply>(Connection&, bool& sent)> dialogue;
 
  private:
   size_t arguments_ = 0;

@@ -20,6 +20,8 @@ void BlockSigpipe() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
+bool IsDialogue(const Call* call) { return call->command.dialogue != nullptr; }
+
 }  // namespace
 
 Node::Node(const Options& options, Address address, Attempted attempted)
@@ -101,27 +103,34 @@ absl::Status Node::Connect() {
 }
 
 absl::Status Node::RoundTrip(std::span<Call* const> calls) {
-  for (Call* call : calls) {
+  std::vector<Call*> in_turn;
+  std::ranges::remove_copy_if(calls, std::back_inserter(in_turn), IsDialogue);
+  for (Call* call : in_turn) {
     if (call->load_script) connection_->Queue({"SCRIPT", "LOAD", call->command.script->source});
     if (call->asked_to) connection_->Queue({"ASKING"});
     connection_->Queue(call->command);
     call->sent = true;
   }
+  std::ranges::copy_if(calls, std::back_inserter(in_turn), IsDialogue);
 
   absl::Status outcome;
   bool demoted = false;
   std::vector<Call*> committed;
-  for (Call* call : calls) {
+  for (Call* call : in_turn) {
+    const Command& command = call->command;
     const int replies = 1 + (call->load_script ? 1 : 0) + (call->asked_to ? 1 : 0);
     for (int i = 0; i < replies && outcome.ok(); ++i) {
-      call->result = connection_->Receive();
+      call->result =
+          command.dialogue ? command.dialogue(*connection_, call->sent) : connection_->Receive();
       outcome = call->result.status();
     }
     if (!outcome.ok()) {
       call->result = outcome;
     } else if (call->result->is_error()) {
       demoted |= ErrorCodeOf(*call->result) == "READONLY";
-    } else if (call->command.commits && options_.replicas > 0) {
+    } else if (command.on_reply) {
+      command.on_reply(*call->result);
+    } else if (command.commits && call->sent && options_.replicas > 0) {
       committed.push_back(call);
     }
   }
