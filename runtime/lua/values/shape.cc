@@ -44,8 +44,8 @@ void PushShape(lua_State* state, Shape shape) {
   lua_rawsetp(state, LUA_REGISTRYINDEX, &name);
 }
 
-void PushShaped(lua_State* state, Shape shape, int items) {
-  lua_createtable(state, items, 0);
+void PushShaped(lua_State* state, Shape shape, int items, int fields) {
+  lua_createtable(state, items, fields);
   Table* table = hvalue(TopValue(state));
   PushShape(state, shape);
   // lua_setmetatable would heed a __gc that a module has put into it. The collector needs no

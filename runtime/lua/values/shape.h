@@ -24,8 +24,8 @@ enum class Shape : uint8_t {
 
 // Pushes the state's one metatable for the shape. It has no metamethods.
 void PushShape(lua_State* state, Shape shape);
-// Pushes a new table with that metatable, and with room for `items` from 1.
-void PushShaped(lua_State* state, Shape shape, int items = 0);
+// Pushes a new table with that metatable, and with room for `items` from 1 and for other `fields`.
+void PushShaped(lua_State* state, Shape shape, int items = 0, int fields = 0);
 Shape ShapeOf(lua_State* state, int table);
 
 }  // namespace perigee::lua

@@ -314,7 +314,7 @@ TEST(LuaLibraries, ObeyTheCallsLimits) {
            std::string("json.encode(('\\1'):rep(4e5))"),
            std::string("json.decode('[' .. ('{},'):rep(1e5) .. '1]')"),
            std::string("protobuf.decode(shop.Tree, ('\\x1a\\0'):rep(2e5))"),
-           std::string("protobuf.decode(shop.Tree, ('\\x7a\\0'):rep(1e5))"),
+           std::string("tostring(shop.Tree.FromString(('\\x7a\\0'):rep(1e5)))"),
            std::string("re.replace(('a'):rep(2000), 'a', ('b'):rep(2000))"),
            std::string("re.split(('a'):rep(2e5), '')"),
            std::string("base64.encode(('a'):rep(800):rep(1000))"),

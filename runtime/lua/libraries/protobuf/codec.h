@@ -1,26 +1,30 @@
-// Messages as tables (see fields.h) to and from the wire format, through libprotobuf's dynamic
-// messages. Runs no Lua code.
+// Messages as tables (see fields.h) to and from the wire format. Runs no Lua code.
 #pragma once
 
-#include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "runtime/lua/libraries/protobuf/fields.h"
 
 namespace perigee::lua {
 
-enum class Encoding : uint8_t {
-  kWire,
-  kPartialWire,   // Required fields may be missing.
-  kText,          // As protoc --decode prints it.
-  kMissingField,  // Only the name of a required field that is missing, or else "".
+struct EncodedMessage {
+  // The bytes. Raises if a required field is missing.
+  std::string_view Complete(lua_State* state) const;
+
+  std::string bytes;                             // Fields in order of number, and maps of key.
+  const pb::FieldDescriptor* missing = nullptr;  // A required field.
 };
 
-// Pushes a string. The message at `index` is a table, a map or a message object.
-void PushEncoded(lua_State* state, MessageType type, int index, Encoding encoding);
+// The message at `index` is a table, a map or a message object.
+EncodedMessage EncodeMessage(lua_State* state, MessageType type, int index);
 
-// Merges an encoded message into a table that is empty, or is of Style::kObject.
-void MergeDecoded(lua_State* state, MessageType type, std::string_view data, int table,
-                  Style style);
+// Pushes a table.
+void PushDecoded(lua_State* state, MessageType type, std::string_view data, Style style);
+// Merges into a table of Style::kObject. Data that is not valid may have been merged in part.
+void MergeDecoded(lua_State* state, MessageType type, std::string_view data, int table);
+
+// Pushes a string: the encoded message as protoc --decode prints it.
+void PushAsText(lua_State* state, MessageType type, std::string_view data);
 
 }  // namespace perigee::lua

@@ -26,10 +26,6 @@ int64_t CheckFieldInteger(lua_State* state, int index, const Field& field) {
   return number;
 }
 
-bool IsProto3(const Field& field) {
-  return field.file()->syntax() == pb::FileDescriptor::SYNTAX_PROTO3;
-}
-
 int64_t CheckFieldEnum(lua_State* state, int index, const Field& field) {
   const pb::EnumDescriptor& type = *field.enum_type();
   const pb::EnumValueDescriptor* value = nullptr;
@@ -60,6 +56,10 @@ std::string_view CheckFieldText(lua_State* state, int index, const Field& field)
 
 }  // namespace
 
+bool IsProto3(const Field& field) {
+  return field.file()->syntax() == pb::FileDescriptor::SYNTAX_PROTO3;
+}
+
 const Field* FindField(const pb::Descriptor& type, std::string_view key) {
   if (!key.starts_with('[') || !key.ends_with(']')) return type.FindFieldByName(std::string(key));
   const Field* extension =
@@ -77,8 +77,9 @@ const Field& CheckField(lua_State* state, const pb::Descriptor& type, int key) {
 }
 
 void PushKey(lua_State* state, const Field& field) {
-  if (!field.is_extension()) return PushText(state, field.name());
-  lua_pushfstring(state, "[%s]", field.full_name().c_str());
+  // Lua remembers C strings by their addresses, which spares it hashing them.
+  field.is_extension() ? lua_pushfstring(state, "[%s]", field.full_name().c_str())
+                       : lua_pushstring(state, field.name().c_str());
 }
 
 bool PushField(lua_State* state, int table, const Field& field) {
@@ -96,13 +97,14 @@ void StoreField(lua_State* state, int table, const Field& field) {
     }
   }
   PushKey(state, field);
-  lua_insert(state, -2);
+  Push(state, ValueAt(state, Top(state) - 1));
   lua_rawset(state, table);
+  Pop(state);
 }
 
-void PushTableFor(lua_State* state, const Field& field, int items) {
+void PushTableFor(lua_State* state, const Field& field) {
   if (field.is_map()) return PushShaped(state, Shape::kMap);
-  PushShaped(state, field.is_repeated() ? Shape::kArray : Shape::kObject, items);
+  PushShaped(state, field.is_repeated() ? Shape::kArray : Shape::kObject);
 }
 
 Scalar CheckScalar(lua_State* state, int index, const Field& field) {
@@ -172,6 +174,16 @@ void PushScalar(lua_State* state, const Scalar& value, const Field& field, Style
     default:
       return PushInteger(state, value.integer);
   }
+}
+
+void RaiseInvalidData(lua_State* state, MessageType type) {
+  Raise(state, "the data is not a valid %s", type.descriptor->full_name().c_str());
+}
+
+void CheckMessageSize(lua_State* state, size_t bytes) {
+  if (bytes <= kMaxRecordBytes) return;
+  Raise(state, "the message is larger than the limit of %d bytes",
+        static_cast<int>(kMaxRecordBytes));
 }
 
 void RaiseWrongType(lua_State* state, int index, const Field& field, const char* expected) {

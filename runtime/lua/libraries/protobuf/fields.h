@@ -31,7 +31,10 @@ bool PushField(lua_State* state, int table, const pb::FieldDescriptor& field);
 void StoreField(lua_State* state, int table, const pb::FieldDescriptor& field);
 
 // Pushes a new table for a field that is repeated or holds a message.
-void PushTableFor(lua_State* state, const pb::FieldDescriptor& field, int items = 0);
+void PushTableFor(lua_State* state, const pb::FieldDescriptor& field);
+
+// Proto3's strings must be UTF-8, and its enums take numbers that have no name.
+bool IsProto3(const pb::FieldDescriptor& field);
 
 // One value of a field that holds no messages. The field's type says which member counts.
 struct Scalar {
@@ -45,6 +48,8 @@ Scalar DefaultOf(const pb::FieldDescriptor& field);
 void PushScalar(lua_State* state, const Scalar& value, const pb::FieldDescriptor& field,
                 Style style);
 
+[[noreturn]] void RaiseInvalidData(lua_State* state, MessageType type);
+void CheckMessageSize(lua_State* state, size_t bytes);
 [[noreturn]] void RaiseWrongType(lua_State* state, int index, const pb::FieldDescriptor& field,
                                  const char* expected);
 

@@ -1,4 +1,4 @@
-// libprotobuf's heavy headers, for schema.cc and codec.cc alone. They use a name that Lua defines.
+// libprotobuf's heavy headers, for schema.cc and text_format.cc. They use a name that Lua defines.
 #pragma once
 
 #pragma push_macro("cast")

@@ -10,9 +10,9 @@
 #include "runtime/lua/libraries/protobuf/codec.h"
 #include "runtime/lua/libraries/protobuf/objects.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
+#include "runtime/lua/libraries/protobuf/views.h"
 #include "runtime/lua/libraries/support.h"
 #include "runtime/lua/values/convert.h"
-#include "runtime/lua/values/shape.h"
 
 namespace perigee::lua {
 namespace {
@@ -108,16 +108,13 @@ int ReleaseSchema(lua_State* state) {
 
 int ProtobufEncode(lua_State* state) {
   lua_settop(state, 2);
-  PushEncoded(state, CheckType(state, 1), 2, Encoding::kWire);
-  PushBlob(state, Kind::kBytes, CheckText(state, 3));
+  PushBlob(state, Kind::kBytes, EncodeMessage(state, CheckType(state, 1), 2).Complete(state));
   return 1;
 }
 
 int ProtobufDecode(lua_State* state) {
   const MessageType type = CheckType(state, 1);
-  const std::string_view data = CheckContent(state, 2);
-  PushShaped(state, Shape::kObject);
-  MergeDecoded(state, type, data, Top(state), Style::kPlain);
+  PushDecoded(state, type, CheckContent(state, 2), Style::kPlain);
   return 1;
 }
 
@@ -129,6 +126,7 @@ bool CompileSchema(lua_State* state, const Module& module, const ModuleFinder& f
   DefineHiddenType(state, kSchemaName, kSchema);
   DefineHiddenType(state, kTypeName, kType);
   DefineMessageObjects(state);
+  DefineFieldObjects(state);
 
   ScopedCharge charge(state, 0);
   absl::StatusOr<OwnedSchema> schema = Schema::Build(module, finder, [&](size_t bytes) {
