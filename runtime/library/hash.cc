@@ -10,12 +10,13 @@ namespace perigee::library {
 absl::StatusOr<std::string_view> DigestOf(Digest digest, std::string_view content,
                                           DigestBuffer& buffer) {
   static_assert(DigestBuffer().size() >= EVP_MAX_MD_SIZE);
-  static constexpr std::array<const char*, 4> kNames = {"MD5", "SHA1", "SHA256", "SHA512"};
+  static constexpr std::array kNames = {"MD5", "SHA1", "SHA256", "SHA512", "RIPEMD160"};
   // Fetched once, because each fetch takes a lock.
   static const auto kMethods = [] {
     std::array<const EVP_MD*, kNames.size()> methods{};
-    for (size_t i = 0; i < kNames.size(); ++i)
+    for (size_t i = 0; i < kNames.size(); ++i) {
       methods[i] = EVP_MD_fetch(nullptr, kNames[i], nullptr);
+    }
     return methods;
   }();
   const auto index = static_cast<size_t>(digest);

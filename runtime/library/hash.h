@@ -8,7 +8,7 @@
 
 namespace perigee::library {
 
-enum class Digest : uint8_t { kMd5, kSha1, kSha256, kSha512 };
+enum class Digest : uint8_t { kMd5, kSha1, kSha256, kSha512, kRipemd160 };
 
 using DigestBuffer = std::array<unsigned char, 64>;
 

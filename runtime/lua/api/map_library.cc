@@ -17,8 +17,11 @@ size_t CountEntries(lua_State* state, int table) {
 void PushMapOfTable(lua_State* state, int table) {
   Map& map = PushNew<Map>(state);
   const int self = Top(state);
-  if (const size_t count = CountEntries(state, table)) map.Reserve(state, self, count);
+  const Table* entries = hvalue(ValueAt(state, table));
+  const size_t room = entries->alimit + (entries->lastfree != nullptr ? sizenode(entries) : 0);
+  if (room > 0) map.Reserve(state, self, room);
   for (lua_pushnil(state); lua_next(state, table) != 0;) {
+    CheckKeyAt(state, self + 1);
     CheckStorable(state, self + 2);
     map.Set(state, self, self + 1);
   }

@@ -1,11 +1,9 @@
 // `record`, `aerospike` and the record itself.
 
-#include <openssl/evp.h>
-
 #include <algorithm>
-#include <array>
 
 #include "record/ttl.h"
+#include "runtime/library/hash.h"
 #include "runtime/lua/api/libraries.h"
 #include "runtime/lua/call_log.h"
 #include "runtime/lua/record_draft.h"
@@ -128,12 +126,9 @@ int RecordDigest(lua_State* state) {
     input += call.key.is(Type::kString) ? '\3' : '\4';
     input += call.key.as_string();
   }
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest;
-  unsigned size = 0;
-  if (EVP_Digest(input.data(), input.size(), digest.data(), &size, EVP_ripemd160(), nullptr) != 1) {
-    Raise(state, "this machine's OpenSSL has no RIPEMD-160");
-  }
-  PushBlob(state, Kind::kBytes, {reinterpret_cast<const char*>(digest.data()), size});
+  library::DigestBuffer buffer;
+  PushBlob(state, Kind::kBytes,
+           Obey(state, library::DigestOf(library::Digest::kRipemd160, input, buffer)));
   return 1;
 }
 

@@ -127,15 +127,15 @@ AddedEntries::Sorted AddedEntries::InOrder(Id first) const {
 
   const MapKey sample = KeyOf(sorted.front().id);
   std::string_view shared = sample.is_number() ? "" : sample.text();
-  bool one_type = true;
+  bool ranked = sorted.size() > kFew;  // Ranks pay only for many keys, and need them of one type.
   for (const Ranked& entry : sorted) {
-    if (!one_type) break;
+    if (!ranked) break;
     const MapKey other = KeyOf(entry.id);
-    one_type = other.type() == sample.type();
-    if (!one_type || shared.empty()) continue;
+    ranked = other.type() == sample.type();
+    if (!ranked || shared.empty()) continue;
     shared = {shared.begin(), std::ranges::mismatch(shared, other.text()).in1};
   }
-  if (one_type) {
+  if (ranked) {
     for (Ranked& entry : sorted) entry.rank = RankOfKey(KeyOf(entry.id), shared.size());
   }
   const auto is_lower = [this](const Ranked& a, const Ranked& b) {

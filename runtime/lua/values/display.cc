@@ -1,7 +1,7 @@
 #include "runtime/lua/values/display.h"
 
 #include <array>
-#include <cstdio>
+#include <charconv>
 
 #include "runtime/lua/values/convert.h"
 
@@ -12,11 +12,10 @@ void AddText(luaL_Buffer& out, std::string_view text) {
   luaL_addlstring(&out, text.data(), text.size());
 }
 
-template <typename Number>
-void AddNumber(luaL_Buffer& out, const char* format, Number number) {
+template <typename Number, typename... Format>
+void AddNumber(luaL_Buffer& out, Number number, Format... format) {
   std::array<char, 32> text;
-  std::snprintf(text.data(), text.size(), format, number);
-  luaL_addstring(&out, text.data());
+  AddText(out, {text.data(), std::to_chars(text.begin(), text.end(), number, format...).ptr});
 }
 
 void AddHex(luaL_Buffer& out, std::string_view bytes) {
@@ -37,9 +36,9 @@ void AddValue(luaL_Buffer& out, ValueView value) {
     case Type::kBool:
       return AddText(out, value.as_bool() ? "true" : "false");
     case Type::kInt:
-      return AddNumber(out, "%lld", static_cast<long long>(value.as_int()));
+      return AddNumber(out, value.as_int());
     case Type::kDouble:
-      return AddNumber(out, "%.16g", value.as_double());
+      return AddNumber(out, value.as_double(), std::chars_format::general, 16);
     case Type::kBytes:
       return AddHex(out, value.as_string());
     case Type::kString:
