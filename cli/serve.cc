@@ -69,7 +69,7 @@ class ServeCommand : public Command {
         {"--lua-memory", "SIZE", "For all functions together (default: a third of the memory)",
          IntoSize(lua_bytes_, size_t{8} << 20)},
         {"--cache-size", "SIZE",
-         "The memory of a file: store (default: 256MiB, or a quarter of all)",
+         "For the caches of a file: or redis: store (default: 256MiB, or a quarter of all)",
          IntoSize(options_.store_options.cache_bytes, size_t{1} << 20)},
         {"--workers", "N", "Threads that take requests (default: one for each core)",
          IntoCount(options_.workers, 1024)},

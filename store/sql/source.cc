@@ -6,7 +6,6 @@
 #include "store/sql/scan.h"
 #include "store/sql/side_table.h"
 #include "store/sql/terms.h"
-#include "store/sql/transaction.h"
 
 namespace perigee::sql {
 
@@ -18,6 +17,7 @@ absl::StatusOr<std::unique_ptr<Source>> Source::Open(const Dialect& dialect,
 
 Source::Source(const Dialect& dialect, const Address& address, Connector connector)
     : tables_(dialect),
+      holds_(address, tables_),
       pool_(address, std::move(connector)),
       // Its first run also gets a wrong address or password into the log.
       sweeper_([this, read_only = address.read_only] {
@@ -55,8 +55,14 @@ void Source::Read(const SetName& set, std::span<const ValueView> keys, std::span
 }
 
 void Source::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
-  pool_.Commit(
-      writes, [this, writes](Connection& db) { CommitRows(tables_, db, writes); }, std::move(done));
+  holds_.Commit(pool_, writes, std::move(done));
+}
+
+void Source::Reserve(const SetName& set, ValueView key, std::chrono::milliseconds duration,
+                     Done done) {
+  if (duration.count() > 0) return holds_.Hold(pool_, set, key, duration, std::move(done));
+  holds_.Release(set, key);
+  done(absl::OkStatus());
 }
 
 void Source::ListSplits(const SetName& set, DoneWith<std::vector<Split>> done) {

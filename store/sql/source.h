@@ -5,6 +5,7 @@
 
 #include "store/periodic_task.h"
 #include "store/sql/pushdown.h"
+#include "store/sql/row_holds.h"
 #include "store/sql/table.h"
 
 namespace perigee::sql {
@@ -28,6 +29,9 @@ class Source final : public Store {
             DoneWith<ScanPage> done) override;
   void ListSets(const std::string& ns, DoneWith<std::vector<std::string>> done) override;
   bool shared() const override { return true; }
+  // Takes the row's lock, so the commits of others wait instead of conflicting.
+  void Reserve(const SetName& set, ValueView key, std::chrono::milliseconds duration,
+               Done done) override;
 
   // The rest wait for the database.
 
@@ -51,6 +55,7 @@ class Source final : public Store {
   auto OnTable(const SetName& set, Work work);
 
   TableCache tables_;
+  RowHolds holds_;
   Pool pool_;
   PeriodicTask sweeper_;
 };

@@ -13,8 +13,11 @@ namespace {
 // A write stays in the transaction for as long as its status is OK.
 class Transaction {
  public:
-  Transaction(Connection& connection, std::span<Write> writes)
-      : connection_(connection), writes_(writes) {}
+  Transaction(Connection& connection, std::span<Write> writes, bool begun)
+      : connection_(connection), writes_(writes), begun_(begun) {}
+  ~Transaction() {
+    if (begun_) connection_.RollBack();
+  }
 
   // A failure is that of every write without one of its own.
   absl::Status Run(TableCache& tables) {
@@ -44,6 +47,11 @@ class Transaction {
       const auto [entry, is_new] = found.try_emplace(*write.set);
       absl::StatusOr<TablePtr>& table = entry->second;
       if (is_new) {
+        // It may have to create a table, which would end a transaction in MySQL.
+        if (IsSideSet(*write.set) && begun_ && !tables.Find(connection_, kSideTable).ok()) {
+          connection_.RollBack();
+          begun_ = false;
+        }
         table = IsSideSet(*write.set)        ? NeedSideTable(tables, connection_)
                 : IsOwnTable(write.set->set) ? TableNotFoundError(write.set->set)
                                              : tables.Find(connection_, write.set->set);
@@ -72,10 +80,7 @@ class Transaction {
 
   // Leaves the transaction open, and returns whether it holds no write that has failed since.
   absl::StatusOr<bool> Attempt(const Dialect& dialect) {
-    std::vector<Statement> begin = {{"BEGIN"}};
-    if (!dialect.after_begin.empty()) begin.push_back({std::string(dialect.after_begin)});
-    std::vector<Rows> ignored;
-    RETURN_IF_ERROR(connection_.RunAll(begin, ignored));
+    if (!std::exchange(begun_, false)) RETURN_IF_ERROR(BeginTransaction(dialect, connection_));
 
     Changes locked;
     for (RowChange* change : live_) {
@@ -151,6 +156,7 @@ class Transaction {
 
   Connection& connection_;
   const std::span<Write> writes_;
+  bool begun_;  // Before the first attempt.
   std::deque<RowChange> changes_;
   Changes live_;
   bool careful_ = false;
@@ -158,9 +164,16 @@ class Transaction {
 
 }  // namespace
 
-void CommitRows(TableCache& tables, Connection& connection, std::span<Write> writes) {
+absl::Status BeginTransaction(const Dialect& dialect, Connection& connection) {
+  std::vector<Statement> begin = {{"BEGIN"}};
+  if (!dialect.after_begin.empty()) begin.push_back({std::string(dialect.after_begin)});
+  std::vector<Rows> ignored;
+  return connection.RunAll(begin, ignored);
+}
+
+void CommitRows(TableCache& tables, Connection& connection, std::span<Write> writes, bool begun) {
   for (Write& write : writes) write.status = absl::OkStatus();
-  const absl::Status status = Transaction(connection, writes).Run(tables);
+  const absl::Status status = Transaction(connection, writes, begun).Run(tables);
   for (Write& write : writes) write.status.Update(status);
 }
 

@@ -105,6 +105,26 @@ TEST_P(MountedTableTest, AUdfChangesRowsAndIsNeverRounded) {
   EXPECT_EQ(Sql("SELECT price FROM items WHERE id < 3 ORDER BY id"), "1234.5678\n0.2000");
 }
 
+TEST_P(MountedTableTest, ASlowCallIsNotStarvedByAnotherWriter) {
+  Mount("rival", "");
+  perigee_.emplace(std::vector<std::string>{"--config-dir", config_.path()});
+  Register("stock", R"(
+      function quick(rec) rec.stock = rec.stock + 1 return aerospike:update(rec) end
+      function slow(rec) for i = 1, 5000000 do end return quick(rec) end)");
+  const auto apply = [&](const std::string& function, const std::string& ns) {
+    EXPECT_THAT(OnItems("Executor.Apply", "'key': {'int': 2}, 'function': '" + function + "'", ns),
+                HasSubstr("WRITE_UPDATED"));
+  };
+  int quick_calls = 0;
+  {
+    const std::jthread rival([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++quick_calls) apply("stock.quick", "rival");
+    });
+    for (int call = 0; call < 5; ++call) apply("stock.slow", "shop");
+  }
+  EXPECT_EQ(std::stoi(Sql("SELECT stock FROM items WHERE id = 2")), quick_calls + 5);
+}
+
 TEST_P(MountedTableTest, AReadOnlyMountOnlyReads) {
   EXPECT_THAT(OnItems("Records.Get", "'key': {'int': 1}", "view"), HasSubstr("Lamp"));
   EXPECT_THAT(OnItems("Records.Delete", "'key': {'int': 1}", "view"), StartsWith("READ_ONLY"));

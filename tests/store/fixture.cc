@@ -1,5 +1,7 @@
 #include "tests/store/fixture.h"
 
+#include <absl/synchronization/notification.h>
+
 #include <cstdlib>
 #include <stdexcept>
 #include <thread>
@@ -54,6 +56,18 @@ Write StoreFixture::Put(const SetName& set, const Record& before, ValueView key,
 Write StoreFixture::Put(const Record& before, int64_t key, int64_t number,
                         UnixMillis expires) const {
   return Put(set_, before, Value::Int(key), Value::Int(number), expires);
+}
+
+absl::Status StoreFixture::Reserve(Store& through, int64_t key,
+                                   std::chrono::milliseconds duration) const {
+  absl::Status outcome;
+  absl::Notification done;
+  through.Reserve(set_, Value::Int(key), duration, [&](const absl::Status& status) {
+    outcome = status;
+    done.Notify();
+  });
+  done.WaitForNotification();
+  return outcome;
 }
 
 void StoreFixture::Fill(int64_t from, int64_t to, ValueView value, UnixMillis expires) const {

@@ -35,6 +35,7 @@ class StoreFixture : public testing::Test {
   Write Put(const Record& before, int64_t key, int64_t number, UnixMillis expires = 0) const;
   Write Delete(const Record& before) const { return {&set_, before, {}}; }
   absl::Status Commit(Write write) const { return store().Commit({&write, 1}); }
+  absl::Status Reserve(Store& through, int64_t key, std::chrono::milliseconds duration) const;
   // Creates the keys [from, to), each with `value`.
   void Fill(int64_t from, int64_t to, ValueView value, UnixMillis expires = 0) const;
 

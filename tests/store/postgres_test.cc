@@ -21,16 +21,6 @@ class PostgresTest : public StoreFixture {
     return server_.Sql(database_, statements);
   }
 
-  absl::Status Reserve(Store& replica, milliseconds duration) const {
-    absl::Status outcome;
-    std::atomic<bool> done = false;
-    replica.Reserve(set_, Value::Int(1), duration, [&](absl::Status status) {
-      outcome = std::move(status);
-      done = true;
-    });
-    EXPECT_TRUE(Eventually([&] { return done.load(); }));
-    return outcome;
-  }
   absl::Status Increment(Store& replica) const {
     const Record before = Get(1);
     Write write = Put(before, 1, NumberOf(before) + 1);
@@ -105,17 +95,17 @@ TEST_F(PostgresTest, ReplicasHoldAKeyInTheOrderThatTheyAsked) {
   store_ = Open();
   const std::unique_ptr<Store> second = Open();
   const std::unique_ptr<Store> third = Open();
-  EXPECT_OK(Reserve(*store_, kLong));
-  EXPECT_FAILS(Reserve(*second, kLong), kConflict, "holds the key");
-  EXPECT_FAILS(Reserve(*third, kLong), kConflict, "holds the key");
+  EXPECT_OK(Reserve(*store_, 1, kLong));
+  EXPECT_FAILS(Reserve(*second, 1, kLong), kConflict, "holds the key");
+  EXPECT_FAILS(Reserve(*third, 1, kLong), kConflict, "holds the key");
   EXPECT_FAILS(Increment(*second), kConflict, "");
   EXPECT_OK(Increment(*store_));
 
-  EXPECT_FAILS(Reserve(*store_, kLong), kConflict, "");
+  EXPECT_FAILS(Reserve(*store_, 1, kLong), kConflict, "");
   EXPECT_FAILS(Increment(*third), kConflict, "");
   for (Store* next : {second.get(), third.get(), store_.get()}) EXPECT_OK(Increment(*next));
 
-  EXPECT_OK(Reserve(*second, milliseconds(50)));
+  EXPECT_OK(Reserve(*second, 1, milliseconds(50)));
   EXPECT_TRUE(Eventually([&] { return Increment(*third).ok(); }));
 }
 

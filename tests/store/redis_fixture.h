@@ -1,8 +1,6 @@
 // A store on a Redis server of the test's own.
 #pragma once
 
-#include <absl/synchronization/notification.h>
-
 #include <optional>
 
 #include "tests/store/fixture.h"
@@ -30,16 +28,6 @@ class RedisTest : public StoreFixture {
     ASSIGN_OR_RETURN(const Record before, BlockingStore(through).Read(set_, Value::Int(key)));
     Write write = Put(before, key, before ? NumberOf(before) + 1 : 1);
     return BlockingStore(through).Commit({&write, 1});
-  }
-  absl::Status Reserve(Store& through, int64_t key, std::chrono::milliseconds duration) const {
-    absl::Status outcome;
-    absl::Notification done;
-    through.Reserve(set_, Value::Int(key), duration, [&](const absl::Status& status) {
-      outcome = status;
-      done.Notify();
-    });
-    done.WaitForNotification();
-    return outcome;
   }
 
   std::optional<RedisServer> server_;

@@ -216,6 +216,42 @@ TEST_P(SqlSourceTest, IncrementsFromBothSidesAddUp) {
   EXPECT_EQ(NumberOf(Get(1)), 10 + 80 + 300);
 }
 
+TEST_P(SqlSourceTest, AReservedRowIsLockedUntilItsCommitOrItsTime) {
+  using std::chrono::milliseconds;
+  MakeThings();
+  store_ = Open(server_.Url(database_) + (postgres() ? "&" : "?") + "timeout=120&pool_size=4");
+  const auto reserve = [&](int64_t key, milliseconds duration) {
+    return Reserve(*store_, key, duration);
+  };
+  const auto unlocked = [&] {
+    return Sql("SELECT id FROM things ORDER BY id FOR UPDATE SKIP LOCKED");
+  };
+  const auto only = [&](const std::string& ids) {
+    return Sql("SELECT id FROM things WHERE id IN (" + ids + ") ORDER BY id");
+  };
+  ASSERT_OK(reserve(1, milliseconds(60'000)));
+  ASSERT_OK(reserve(2, milliseconds(60'000)));
+  EXPECT_FAILS(reserve(3, milliseconds(60'000)), kConflict, "too many");
+  EXPECT_EQ(unlocked(), only("3"));
+  EXPECT_EQ(Outcomes({Change(1, R"({"v": 11})"), Change(2, R"({"v": 21})")}), "ok ok ");
+  EXPECT_EQ(unlocked(), only("1, 2, 3"));
+
+  // A commit that fails ends the lock too, whether the database sees it or not.
+  for (const char* change : {R"({"v": 5000})", R"({"nope": 1})"}) {
+    ASSERT_TRUE(Eventually([&] { return reserve(1, milliseconds(60'000)).ok(); }));
+    EXPECT_NE(Outcomes({Change(1, change)}), "ok ");
+    EXPECT_EQ(unlocked(), only("1, 2, 3"));
+  }
+
+  ASSERT_OK(reserve(1, milliseconds(60'000)));
+  ASSERT_OK(reserve(1, milliseconds(0)));
+  ASSERT_OK(reserve(2, milliseconds(20)));
+  SleepPast(NowMillis() + 20);
+  Sql("UPDATE things SET v = v + 1");
+  EXPECT_EQ(NumberOf(Get(1)), 12);
+  EXPECT_EQ(NumberOf(Get(2)), 22);
+}
+
 TEST_P(SqlSourceTest, TablesThatCannotBeSetsSayWhy) {
   MakeThings();
   Sql("CREATE TABLE heap (a int NOT NULL UNIQUE); CREATE TABLE pair (a int, b int, PRIMARY KEY (a, "
