@@ -39,8 +39,7 @@ bool IsPlainObject(const MapView& map) {
   }
   if (map.size() <= 2 && IsReservedKey(map.key_at(0).as_string())) return false;
   for (size_t i = 0; i < map.size(); ++i) {
-    const std::string_view key = map.key_at(i).as_string();
-    if (!std::ranges::all_of(key, absl::ascii_isascii) && !IsUtf8(key)) return false;
+    if (!IsUtf8(map.key_at(i).as_string())) return false;
   }
   return true;
 }

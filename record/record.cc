@@ -1,8 +1,5 @@
 #include "record/record.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <chrono>
 #include <new>
 #include <random>
@@ -107,8 +104,6 @@ absl::Status CheckBinName(std::string_view name) {
     return Error(kLimitExceeded, "a bin name has {} bytes; the limit is {}", name.size(),
                  kMaxBinNameBytes);
   }
-  // Checking a few bytes for ASCII is cheaper than the call, which is made for long texts.
-  if (std::ranges::all_of(name, absl::ascii_isascii)) return absl::OkStatus();
   if (!IsUtf8(name)) return Error(kInvalidValue, "the bin name {} is not UTF-8", Quote(name));
   return absl::OkStatus();
 }

@@ -5,7 +5,15 @@
 
 namespace perigee {
 
-bool IsUtf8(std::string_view text) { return text.empty() || simdjson::validate_utf8(text); }
+bool IsUtf8(std::string_view text) {
+  // Checking a few bytes for ASCII is cheaper than the call, which is made for long texts.
+  if (constexpr size_t kFewBytes = 32; text.size() <= kFewBytes) {
+    unsigned char bits = 0;
+    for (const char byte : text) bits |= static_cast<unsigned char>(byte);
+    if (bits < 0x80) return true;
+  }
+  return simdjson::validate_utf8(text);
+}
 
 std::string Printable(std::string_view text, size_t max_bytes) {
   if (text.size() > max_bytes) {

@@ -80,7 +80,10 @@ Value Value::Double(double number) {
 }
 
 Value Value::String(std::string_view text) {
-  return Scalar([&](ValueWriter& writer) { writer.String(text); });
+  Value value;
+  value.encoded_[0] = static_cast<char>(Type::kString);
+  value.encoded_ += text;
+  return value;
 }
 
 Value Value::Bytes(std::string_view content) {

@@ -1,3 +1,5 @@
+#include <absl/strings/escaping.h>
+
 #include "record/json.h"
 #include "record/msgpack.h"
 #include "tests/support/values.h"
@@ -66,6 +68,58 @@ TEST(MsgpackTest, UsesTheStandardForms) {
             "\x81\xa1"
             "a\x93\x01\xc0\xc4\x01\xff"sv);
   EXPECT_EQ(Packed("2.0"), "\xcb\x40\0\0\0\0\0\0\0"sv);
+}
+
+TEST(MsgpackTest, ReadsEveryFormOfTheSpecificationAndNoPartOfOne) {
+  const std::pair<std::string, std::string> kForms[] = {
+      {"7f", "127"},
+      {"e0", "-32"},
+      {"c0", "null"},
+      {"c2", "false"},
+      {"c3", "true"},
+      {"ccff", "255"},
+      {"cdff01", "65281"},
+      {"ceff000001", "4278190081"},
+      {"cf7fffffffffffffff", "9223372036854775807"},
+      {"d080", "-128"},
+      {"d18001", "-32767"},
+      {"d280000001", "-2147483647"},
+      {"d38000000000000001", "-9223372036854775807"},
+      {"cac0200000", "-2.5"},
+      {"cbc004000000000000", "-2.5"},
+      {"a161", R"("a")"},
+      {"d90161", R"("a")"},
+      {"da000161", R"("a")"},
+      {"db0000000161", R"("a")"},
+      {"c40161", R"({"$b":"61"})"},
+      {"c5000161", R"({"$b":"61"})"},
+      {"c60000000161", R"({"$b":"61"})"},
+      {"9101", "[1]"},
+      {"dc000101", "[1]"},
+      {"dd0000000101", "[1]"},
+      {"82a16201a16102", R"({"a":2,"b":1})"},
+      {"de0001a16101", R"({"a":1})"},
+      {"df00000001a16101", R"({"a":1})"},
+      {"d41761", R"({"$geo":"a"})"},
+      {"d5010761", R"({"$b":"61","type":7})"},
+      {"d61761616161", R"({"$geo":"aaaa"})"},
+      {"d717" + std::string(16, '3'), R"({"$geo":"33333333"})"},
+      {"d817" + std::string(32, '3'), R"({"$geo":"3333333333333333"})"},
+      {"c7011761", R"({"$geo":"a"})"},
+      {"c800011761", R"({"$geo":"a"})"},
+      {"c9000000011761", R"({"$geo":"a"})"},
+  };
+  for (const auto& [hex, json] : kForms) {
+    const std::string packed = absl::HexStringToBytes(hex);
+    ValueWriter writer;
+    ASSERT_OK(ReadMsgpack(packed, writer));
+    EXPECT_EQ(ToJson(writer.view()), json) << hex;
+    for (size_t size = 0; size < packed.size(); ++size) {
+      EXPECT_FAILS(Unpack(packed.substr(0, size)), kInvalidValue, "one whole value");
+    }
+  }
+  EXPECT_FAILS(Unpack("\xc1"), kInvalidValue, "one whole value");
+  EXPECT_FAILS(Unpack("\xdf\xff\xff\xff\xff"), kInvalidValue, "one whole value");
 }
 
 TEST(MsgpackTest, HasRoomForTheItemsThatGrowMost) {
