@@ -8,12 +8,10 @@
 #include "record/msgpack.h"
 #include "record/text.h"
 #include "record/ttl.h"
+#include "service/rpc/typed_form.h"
 
 namespace perigee {
 namespace {
-
-// A map level takes three messages, and the reply's own messages lie above.
-constexpr int kMaxTypedDepth = 24;
 
 // Protobuf's own limit on nesting bounds this recursion.
 absl::Status ReadAnyValue(const v1::Value& value, ValueWriter& out) {
@@ -96,52 +94,6 @@ absl::Status ReadAnyBins(const v1::Record& record, ValueWriter& out) {
   return absl::OkStatus();
 }
 
-void WriteTyped(ValueView value, int depth, v1::Value& out) {
-  if (depth == kMaxTypedDepth && value.depth() > 0) {
-    return AppendMsgpack(value, *out.mutable_msgpack());
-  }
-  switch (value.type()) {
-    case Type::kNil:
-      return;
-    case Type::kBool:
-      return out.set_bool_(value.as_bool());
-    case Type::kInt:
-      return out.set_int_(value.as_int());
-    case Type::kDouble:
-      return out.set_double_(value.as_double());
-    case Type::kString: {
-      const std::string_view text = value.as_string();
-      (IsUtf8(text) ? out.mutable_string() : out.mutable_raw_string())->assign(text);
-      return;
-    }
-    case Type::kBytes:
-      if (value.bytes_subtype() == kPlainBytes) {
-        out.mutable_bytes()->assign(value.as_string());
-      } else {
-        out.mutable_typed_bytes()->set_type(value.bytes_subtype());
-        out.mutable_typed_bytes()->mutable_bytes()->assign(value.as_string());
-      }
-      return;
-    case Type::kGeoJson:
-      out.mutable_geojson()->assign(value.as_string());
-      return;
-    case Type::kList: {
-      v1::List& list = *out.mutable_list();
-      for (const ValueView item : value.as_list()) WriteTyped(item, depth + 1, *list.add_values());
-      return;
-    }
-    case Type::kMap: {
-      v1::Map& map = *out.mutable_map();
-      for (const auto [key, item] : value.as_map()) {
-        v1::Map::Entry& entry = *map.add_entries();
-        WriteTyped(key, depth + 1, *entry.mutable_key());
-        WriteTyped(item, depth + 1, *entry.mutable_value());
-      }
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 absl::Status ReadValue(const v1::Value& value, ValueWriter& out) {
@@ -216,7 +168,7 @@ absl::StatusOr<Record> ReadRecord(const v1::Record& record, ValueView key, UnixM
 void WriteValue(ValueView value, v1::Format format, v1::Value& out) {
   if (format == v1::FORMAT_JSON) return AppendJson(value, *out.mutable_json());
   if (format == v1::FORMAT_MSGPACK) return AppendMsgpack(value, *out.mutable_msgpack());
-  WriteTyped(value, 0, out);
+  WriteTyped(value, out);
 }
 
 void WriteKey(ValueView key, v1::Key& out) {
@@ -233,9 +185,7 @@ void WriteKey(ValueView key, v1::Key& out) {
 void WriteBins(const MapView& bins, v1::Format format, v1::Record& out) {
   if (format == v1::FORMAT_JSON) return AppendJson(bins.value(), *out.mutable_json());
   if (format == v1::FORMAT_MSGPACK) return AppendMsgpack(bins.value(), *out.mutable_msgpack());
-  for (const auto [name, value] : bins) {
-    WriteTyped(value, 0, (*out.mutable_bins())[std::string(name.as_string())]);
-  }
+  WriteTypedBins(bins, out);
 }
 
 void WriteMetadata(const Record& record, UnixMillis now, v1::Record& out) {

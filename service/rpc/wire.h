@@ -29,9 +29,12 @@ absl::StatusOr<Value> FromWire(const v1::Value& value);
 absl::StatusOr<Record> ReadRecord(const v1::Record& record, ValueView key, UnixMillis now,
                                   ValueWriter& scratch);
 
+// `out` must be new, and is for sending: typed collections and bins show only once it has been
+// serialised and parsed.
 void WriteValue(ValueView value, v1::Format format, v1::Value& out);
-void WriteKey(ValueView key, v1::Key& out);
 void WriteBins(const MapView& bins, v1::Format format, v1::Record& out);
+
+void WriteKey(ValueView key, v1::Key& out);
 // The key and the metadata.
 void WriteMetadata(const Record& record, UnixMillis now, v1::Record& out);
 void WriteTime(UnixMillis time, google::protobuf::Timestamp& out);
