@@ -91,10 +91,12 @@ void Registry::PublishBothHomes() {
   const std::span<const DefinitionPtr> catalogs = replica.OfKind(kCatalogKind);
   Definitions live = state_.live;
   live.Assign(kCatalogKind, {catalogs.begin(), catalogs.end()});
-  live.Assign(kFunctionKind, MountedFunctions(state_.live, replica));
+  MountFunctions(replica, live);
   live.Assign(kPackageKind, UsablePackages(state_.live, replica));
+  auto next = std::make_shared<Snapshot>(std::move(live));
+  if (snapshot_ != nullptr) next->Inherit(*snapshot_);
   // The old snapshot closes its interpreters outside the lock.
-  auto snapshot = std::make_shared<const Snapshot>(std::move(live));
+  std::shared_ptr<const Snapshot> snapshot = std::move(next);
   const std::lock_guard lock(mutex_);
   snapshot_.swap(snapshot);
 }

@@ -1,5 +1,9 @@
 #include "registry/snapshot.h"
 
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
 #include "registry/modules.h"
 
 namespace perigee {
@@ -10,7 +14,63 @@ std::shared_ptr<const lua::Module> ToLua(const Definition& module) {
       lua::Module{module.name, module.version, std::string(SourceOf(module))});
 }
 
+bool SameModule(const Definitions& a, const Definitions& b, std::string_view name) {
+  return a.Find(kModuleKind, name) == b.Find(kModuleKind, name);
+}
+
 }  // namespace
+
+// The modules that a program can require, and the names that it has asked for.
+class Snapshot::Imports {
+ public:
+  explicit Imports(std::shared_ptr<const Definitions> live) : live_(std::move(live)) {}
+
+  std::shared_ptr<const lua::Module> Find(std::string_view name) {
+    const std::lock_guard lock(mutex_);
+    // A function can make names up, so there is a bound on what is remembered.
+    constexpr size_t kMostBytes = size_t{16} << 10;
+    forgot_ = forgot_ || asked_bytes_ + name.size() > kMostBytes;
+    if (!forgot_ && asked_.emplace(name).second) asked_bytes_ += name.size();
+    const DefinitionPtr module = live_->Find(kModuleKind, name);
+    return module == nullptr ? nullptr : ToLua(*module);
+  }
+
+  // Unless `live` has another answer to something that was asked.
+  bool MoveTo(const std::shared_ptr<const Definitions>& live) {
+    const std::lock_guard lock(mutex_);
+    const auto same = [&](const std::string& name) { return SameModule(*live_, *live, name); };
+    if (forgot_ || !std::ranges::all_of(asked_, same)) return false;
+    live_ = live;
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<const Definitions> live_;
+  absl::flat_hash_set<std::string> asked_;
+  size_t asked_bytes_ = 0;
+  bool forgot_ = false;
+};
+
+void Snapshot::Inherit(const Snapshot& before) {
+  const bool same_modules =
+      live_->OfKind(kModuleKind).data() == before.live_->OfKind(kModuleKind).data();
+  const std::lock_guard lock(before.mutex_);
+  if (same_modules) {
+    programs_ = before.programs_;
+    for (const auto& [key, adopted] : programs_) adopted.imports->MoveTo(live_);  // Frees the old.
+    return;
+  }
+  absl::erase_if(before.programs_, [&](const auto& entry) {
+    const auto& [key, adopted] = entry;
+    // Whoever is running it may yet require a module, and must get the one of its own snapshot.
+    const bool moves = adopted.program.use_count() == 1 &&
+                       SameModule(*live_, *before.live_, key.first) &&
+                       adopted.imports->MoveTo(live_);
+    if (moves) programs_.insert(entry);
+    return moves;
+  });
+}
 
 absl::StatusOr<std::shared_ptr<lua::Program>> Snapshot::FindProgram(std::string_view module,
                                                                     uint32_t version) const {
@@ -19,14 +79,18 @@ absl::StatusOr<std::shared_ptr<lua::Program>> Snapshot::FindProgram(std::string_
   if (version == 0 || version == live->version) return Adopt(*live);
   const std::lock_guard lock(mutex_);
   const auto found = programs_.find(ProgramKey(module, version));
-  return found == programs_.end() ? nullptr : found->second;
+  return found == programs_.end() ? nullptr : found->second.program;
 }
 
 std::shared_ptr<lua::Program> Snapshot::Adopt(const Definition& module) const {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<lua::Program>& program = programs_[ProgramKey(module.name, module.version)];
-  if (program == nullptr) program = std::make_shared<lua::Program>(ToLua(module), finder());
-  return program;
+  Adopted& adopted = programs_[ProgramKey(module.name, module.version)];
+  if (adopted.program == nullptr) {
+    adopted.imports = std::make_shared<Imports>(live_);
+    adopted.program = std::make_shared<lua::Program>(
+        ToLua(module), std::bind_front(&Imports::Find, adopted.imports));
+  }
+  return adopted.program;
 }
 
 std::shared_ptr<const LinkedFunction> Snapshot::Remember(
@@ -44,10 +108,7 @@ std::shared_ptr<const LinkedFunction> Snapshot::Recall(const std::string& key) c
 }
 
 lua::ModuleFinder Snapshot::finder() const {
-  return [live = live_](std::string_view name) -> std::shared_ptr<const lua::Module> {
-    const DefinitionPtr module = live->Find(kModuleKind, name);
-    return module == nullptr ? nullptr : ToLua(*module);
-  };
+  return std::bind_front(&Imports::Find, std::make_shared<Imports>(live_));
 }
 
 }  // namespace perigee

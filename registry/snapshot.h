@@ -21,6 +21,10 @@ class Snapshot {
  public:
   explicit Snapshot(Definitions live) : live_(std::make_shared<Definitions>(std::move(live))) {}
 
+  // Before it is shared: takes over the programs of `before` that would run the same code here, so
+  // that a change leaves other modules' interpreters warm.
+  void Inherit(const Snapshot& before);
+
   const Definitions& live() const { return *live_; }
 
   // The program of a live module, in the given version or, for 0, the live one. It requires the
@@ -42,10 +46,15 @@ class Snapshot {
 
  private:
   using ProgramKey = std::pair<std::string, uint32_t>;
+  class Imports;
+  struct Adopted {
+    std::shared_ptr<lua::Program> program;
+    std::shared_ptr<Imports> imports;
+  };
 
   std::shared_ptr<const Definitions> live_;
   mutable std::mutex mutex_;
-  mutable absl::flat_hash_map<ProgramKey, std::shared_ptr<lua::Program>> programs_;
+  mutable absl::flat_hash_map<ProgramKey, Adopted> programs_;
   mutable absl::flat_hash_map<std::string, std::shared_ptr<const LinkedFunction>> functions_;
 };
 

@@ -129,18 +129,25 @@ absl::StatusOr<Catalog> FindCatalog(const Definitions& definitions, std::string_
                   "catalog", name);
 }
 
-std::vector<DefinitionPtr> MountedFunctions(const Definitions& store, const Definitions& replica) {
+void MountFunctions(const Definitions& replica, Definitions& live) {
+  const auto stored_in = [&](const Definition& catalog) {
+    const bool durable = CatalogOf(catalog).home == Home::kStore;
+    return durable ? live.WithPrefix(kFunctionKind, catalog.name + ".")
+                   : std::span<const DefinitionPtr>();
+  };
+  const std::span<const DefinitionPtr> catalogs = replica.OfKind(kCatalogKind);
+  size_t stored = 0;
+  for (const DefinitionPtr& catalog : catalogs) stored += stored_in(*catalog).size();
+  if (stored == live.OfKind(kFunctionKind).size() && replica.OfKind(kFunctionKind).empty()) return;
+
   std::vector<DefinitionPtr> functions;
   // "." comes before every character of a name, so the catalogs' order is also their functions'.
-  for (const DefinitionPtr& catalog : replica.OfKind(kCatalogKind)) {
-    const std::string prefix = catalog->name + ".";
-    const bool durable = CatalogOf(*catalog).home == Home::kStore;
-    std::ranges::set_union(
-        durable ? store.WithPrefix(kFunctionKind, prefix) : std::span<const DefinitionPtr>(),
-        replica.WithPrefix(kFunctionKind, prefix), std::back_inserter(functions), {},
-        &Definition::name, &Definition::name);
+  for (const DefinitionPtr& catalog : catalogs) {
+    std::ranges::set_union(stored_in(*catalog),
+                           replica.WithPrefix(kFunctionKind, catalog->name + "."),
+                           std::back_inserter(functions), {}, &Definition::name, &Definition::name);
   }
-  return functions;
+  live.Assign(kFunctionKind, std::move(functions));
 }
 
 }  // namespace perigee

@@ -32,7 +32,8 @@ absl::Status MountCatalogs(Registry& registry, const std::vector<Catalog>& catal
 Catalog CatalogOf(const Definition& catalog);
 absl::StatusOr<Catalog> FindCatalog(const Definitions& definitions, std::string_view name);
 
-// The functions of the catalogs in `replica`. Where both have one, the store's counts.
-std::vector<DefinitionPtr> MountedFunctions(const Definitions& store, const Definitions& replica);
+// Leaves in `live`, which has the store's functions, those of the catalogs in `replica`, and adds
+// the replica's own. Where both have one, the store's counts.
+void MountFunctions(const Definitions& replica, Definitions& live);
 
 }  // namespace perigee

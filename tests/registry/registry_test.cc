@@ -1,5 +1,6 @@
 #include "registry/registry.h"
 
+#include "record/json.h"
 #include "registry/modules.h"
 #include "registry/properties.h"
 #include "store/open.h"
@@ -41,6 +42,47 @@ TEST_F(RegistryTest, ASnapshotKeepsItsCode) {
   ASSERT_OK(DeleteModule(*registry_, "m"));
   EXPECT_EQ(before->FindProgram("m").value()->module().source, "x = 1");
   EXPECT_FAILS(registry_->snapshot()->FindProgram("m"), kModuleNotFound, "'m'");
+}
+
+// What f() of the module `m` returns.
+std::string CallF(const Snapshot& snapshot) {
+  const std::shared_ptr<lua::Program> program = snapshot.FindProgram("m").value();
+  const Cancellation cancellation;
+  const Limits limits;
+  Watch watch(limits, cancellation);
+  lua::Runner runner(*program, "f");
+  return ToJson(runner.Call({}, watch).value());
+}
+
+TEST_F(RegistryTest, AChangeLeavesWarmTheModulesThatItDoesNotAffect) {
+  ASSERT_OK(Register(*registry_, "needed", "return 1"));
+  ASSERT_OK(Register(*registry_, "m", R"(
+    local calls, needed, has_optional = 0, require('needed'), pcall(require, 'optional')
+    function f() calls = calls + 1; return {calls, needed, has_optional} end)"));
+  EXPECT_EQ(CallF(*registry_->snapshot()), "[1,1,false]");
+  ASSERT_OK(Register(*registry_, "other", "x = 1"));
+  EXPECT_EQ(CallF(*registry_->snapshot()), "[2,1,false]");
+  ASSERT_OK(registry_->Change(
+      [](Ledger::Draft& draft) { return draft.Put("note", "any", Value::Int(1)).status(); }));
+  EXPECT_EQ(CallF(*registry_->snapshot()), "[3,1,false]");
+
+  ASSERT_OK(Register(*registry_, "needed", "return 2"));
+  EXPECT_EQ(CallF(*registry_->snapshot()), "[1,2,false]");
+  ASSERT_OK(Register(*registry_, "optional", "x = 1"));
+  EXPECT_EQ(CallF(*registry_->snapshot()), "[1,2,true]");
+}
+
+TEST_F(RegistryTest, AModuleRequiredLateIsThatOfTheCallersSnapshot) {
+  for (const bool in_use : {false, true}) {
+    ASSERT_OK(Register(*registry_, "late", "return 'old'"));
+    ASSERT_OK(Register(*registry_, "m", "function f() return require('late') end"));
+    const std::shared_ptr<const Snapshot> before = registry_->snapshot();
+    std::shared_ptr<lua::Program> held = before->FindProgram("m").value();
+    if (!in_use) held.reset();
+    ASSERT_OK(Register(*registry_, "late", "return 'new'"));
+    EXPECT_EQ(CallF(*registry_->snapshot()), R"("new")");
+    EXPECT_EQ(CallF(*before), R"("old")");
+  }
 }
 
 TEST_F(RegistryTest, AChangeThatLosesARaceIsMadeAgain) {
