@@ -6,6 +6,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <cerrno>
+#include <future>
 
 #include "cli/command.h"
 #include "cli/connection.h"
@@ -16,7 +17,6 @@
 #include "cli/progress.h"
 #include "cli/transform/text_window.h"
 #include "perigee/v1/records.pb.h"
-#include "record/bins.h"
 #include "record/json.h"
 #include "record/text.h"
 #include "record/ttl.h"
@@ -79,9 +79,12 @@ class ImportCommand : public Command {
     const absl::Cleanup closer = [file] { close(file); };
     batch_ = RequestFor<v1::BatchPutRequest>(set_);
     batch_.set_replace(true);
+    sent_ = batch_;
     absl::Status status = ImportAll(client, file);
     // What came before a bad line is imported, so the file can be taken up from there.
-    if (const absl::Status sent = Send(client); !sent.ok()) status = sent;
+    absl::Status sent = refused_ ? absl::OkStatus() : Send(client);
+    sent.Update(AwaitSent());
+    if (!sent.ok()) status = sent;
     PrintAside(fmt::format("Imported {}.\n", CountOfRecords(count_)));
     RETURN_IF_ERROR(status);
     return 0;
@@ -138,9 +141,9 @@ class ImportCommand : public Command {
     }
     RETURN_IF_ERROR(CheckKey(key));
     // Putting it would delete the record that is there.
-    if (MergeBins({}, bins.as_map(), kept_).empty()) {
-      return Error(kInvalidValue, "a record needs at least one bin");
-    }
+    bool has_bin = false;
+    for (const auto [name, value] : bins.as_map()) has_bin = has_bin || !value.is_nil();
+    if (!has_bin) return Error(kInvalidValue, "a record needs at least one bin");
     RETURN_IF_ERROR(CheckBins(bins.as_map()));
     v1::Record& record = *batch_.add_records();
     WriteKey(key, *record.mutable_key());
@@ -149,20 +152,31 @@ class ImportCommand : public Command {
     return absl::OkStatus();
   }
 
+  // Once the batch before it has been taken. The next is read while this one is on its way.
   absl::Status Send(const Client& client) {
+    RETURN_IF_ERROR(AwaitSent());
     if (line_numbers_.empty()) return absl::OkStatus();
-    const auto reply = client.Call<v1::RecordResults>("Records.BatchPut", batch_, kCallTimeout);
-    const std::vector<size_t> numbers = std::exchange(line_numbers_, {});
+    sent_.Swap(&batch_);
     batch_.clear_records();
-    RETURN_IF_ERROR(reply.status());
-    absl::Status first_failure;
-    for (int i = 0; i < reply->results_size(); ++i) {
-      if (reply->results(i).has_error()) {
-        first_failure.Update(AtLine(FromWire(reply->results(i).error()), numbers.at(i)));
+    sent_line_numbers_ = std::exchange(line_numbers_, {});
+    call_ = std::async(std::launch::async, [this, client] {
+      return client.Call("Records.BatchPut", sent_, reply_, kCallTimeout);
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status AwaitSent() {
+    if (!call_.valid()) return absl::OkStatus();
+    absl::Status first_failure = call_.get();
+    if (!first_failure.ok()) reply_.Clear();
+    for (int i = 0; i < reply_.results_size(); ++i) {
+      if (reply_.results(i).has_error()) {
+        first_failure.Update(AtLine(FromWire(reply_.results(i).error()), sent_line_numbers_.at(i)));
       } else {
         ++count_;
       }
     }
+    refused_ = !first_failure.ok();
     return first_failure;
   }
 
@@ -172,9 +186,13 @@ class ImportCommand : public Command {
   std::string key_bin_;
 
   ValueWriter parsed_;
-  ValueWriter kept_;
   v1::BatchPutRequest batch_;
   std::vector<size_t> line_numbers_;  // Of the batch's records.
+  v1::BatchPutRequest sent_;
+  std::vector<size_t> sent_line_numbers_;
+  v1::RecordResults reply_;
+  std::future<absl::Status> call_;
+  bool refused_ = false;
   uint64_t count_ = 0;
 };
 

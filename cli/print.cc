@@ -13,6 +13,15 @@
 namespace perigee {
 namespace {
 
+// Each byte of such text is a character that shows as itself, in one column.
+bool IsPlainAscii(std::string_view text) {
+  unsigned char others = 0;
+  for (const char c : text) {  // No early exit, so that it vectorises.
+    others |= static_cast<unsigned char>(static_cast<unsigned char>(c - ' ') > '~' - ' ');
+  }
+  return others == 0;
+}
+
 // Calls visit(bytes, code point, columns) for each character. The code point is -1 for a stray
 // byte, and the columns are -1 for whatever cannot be shown.
 template <typename Visit>
@@ -39,6 +48,10 @@ void ForEachCharacter(std::string_view text, Visit visit) {
 }
 
 void AppendEscaped(std::string_view text, bool keep_tabs, std::string& out) {
+  if (IsPlainAscii(text)) {
+    out += text;
+    return;
+  }
   ForEachCharacter(text, [&](std::string_view bytes, int code, int columns) {
     if (columns >= 0 || (keep_tabs && code == '\t') || code > 0xffff) {
       out += bytes;
@@ -71,6 +84,7 @@ std::string LinesForTerminal(std::string_view text, std::string_view indent) {
 }
 
 size_t ColumnsOf(std::string_view text) {
+  if (IsPlainAscii(text)) return text.size();
   size_t total = 0;
   // What is left without a width is newer than the C library: in practice, emoji.
   ForEachCharacter(text,

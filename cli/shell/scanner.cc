@@ -135,6 +135,7 @@ size_t Scanner::WordSize(std::string_view also) const {
 }
 
 bool Scanner::At(std::string_view token) const {
+  if (!IsWordByte(token[0]) && token.size() == 1) return rest().starts_with(token[0]);
   const std::string_view next =
       rest().substr(0, IsWordByte(token[0]) ? WordSize("") : token.size());
   return absl::EqualsIgnoreCase({next.data(), next.size()}, {token.data(), token.size()});
@@ -184,7 +185,7 @@ absl::StatusOr<std::string> Scanner::Until(std::string_view closer) {
     for (; at_ < line_.size(); ++at_) {
       if (has_escapes && (line_[at_] == '\\' || (closer == "'" && rest().starts_with("''")))) {
         ++at_;
-      } else if (rest().starts_with(closer)) {
+      } else if (line_[at_] == closer[0] && rest().starts_with(closer)) {
         text.append(line_, start, at_ - start);
         at_ += closer.size();
         return text;
@@ -199,7 +200,8 @@ absl::StatusOr<std::string> Scanner::String(Escapes escapes) {
   if (!AtString()) return Expected("a string in quotes");
   if (Accept("$$")) return Until("$$");
   const std::string quote(1, line_[at_++]);
-  ASSIGN_OR_RETURN(const std::string typed, Until(quote));
+  ASSIGN_OR_RETURN(std::string typed, Until(quote));
+  if (typed.find('\\') == typed.npos && typed.find(quote[0]) == typed.npos) return typed;
 
   std::string text;
   for (std::string_view left = typed; !left.empty();) {

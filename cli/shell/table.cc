@@ -40,7 +40,7 @@ std::string FormatBoxed(const Table& table) {
   if (table.rows.empty()) return "";
   std::vector<std::vector<std::string>> lines = {table.columns};
   for (const std::vector<Value>& row : table.rows) {
-    std::ranges::transform(row, std::back_inserter(lines.emplace_back()), CellOf);
+    std::ranges::transform(row, lines.emplace_back(row.size()).begin(), CellOf);
   }
   std::vector<size_t> widths(table.columns.size());
   for (std::vector<std::string>& cells : lines) {

@@ -30,8 +30,9 @@ class RowPrinter {
   explicit RowPrinter(const Session& session) : session_(session) {}
 
   void Cell(std::string_view column, Value value) {
-    const auto place = std::ranges::find(table_.columns, column) - table_.columns.begin();
-    if (place == std::ssize(table_.columns)) table_.columns.emplace_back(column);
+    const size_t place = PlaceOf(column);
+    if (place == table_.columns.size()) table_.columns.emplace_back(column);
+    next_place_ = place + 1;
     row_.resize(table_.columns.size());
     row_[place] = std::move(value);
   }
@@ -39,6 +40,8 @@ class RowPrinter {
   void EndRow() {
     constexpr size_t kRowsInABox = 1000;
     table_.rows.push_back(std::exchange(row_, {}));
+    row_.reserve(table_.columns.size());
+    next_place_ = 0;
     ++count_;
     if (session_.json || table_.rows.size() == kRowsInABox) Flush();
   }
@@ -53,14 +56,25 @@ class RowPrinter {
   }
 
  private:
+  // Past the last if the column is new. A search for every cell would be quadratic in the bins.
+  size_t PlaceOf(std::string_view column) const {
+    const std::vector<std::string>& known = table_.columns;
+    if (next_place_ < known.size() && known[next_place_] == column) return next_place_;
+    // Within a row, only the key and the metadata can share a name with a bin.
+    if (table_.rows.empty() && column != "PK" && !column.starts_with('{')) return known.size();
+    return static_cast<size_t>(std::ranges::find(known, column) - known.begin());
+  }
+
   void Flush() {
     for (std::vector<Value>& row : table_.rows) row.resize(table_.columns.size());
     Print(session_.json ? FormatJsonLines(table_) : FormatBoxed(table_));
-    table_ = {};
+    table_.columns.clear();
+    table_.rows.clear();
   }
 
   const Session& session_;
   Table table_;
+  size_t next_place_ = 0;
   std::vector<Value> row_;
   uint64_t count_ = 0;
 };
