@@ -97,10 +97,9 @@ Costs MeasureCalls(const CallCase& one, int keys) {
       Check(reply.results().at(key).result().int_() == rounds, "an increment");
     }
   });
-  static const BareLua kIncrement("with_bins", "increment", 5);
   const double rpc =
       one.way == Way::kSingle ? keys * BareRpc(single, reply.results(0)) : BareRpc(batch, reply);
-  return {micros, rpc + keys * kIncrement.micros};
+  return {micros, rpc + keys * BareIncrement()};
 }
 
 }  // namespace

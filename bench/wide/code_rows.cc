@@ -53,11 +53,11 @@ struct CodeCase {
 };
 
 constexpr CodeCase kCodeCases[] = {
-    {"call", "Call each of N/2 modules in turn",
+    {"call", "The first call of one of N/2 modules",
      [](const PerigeeServer& server, int size, int turn) {
        CallModule(server, fmt::format("m{}", turn % (size / 2)), turn % (size / 2));
      }},
-    {"invoke", "Invoke each of N functions in turn",
+    {"invoke", "The first call of one of N functions",
      [](const PerigeeServer& server, int size, int turn) {
        const auto reply = Checked(Negate(server, FunctionNumber(turn % size)));
        Check(reply.results().at(0).result().int_() == 7, "the negation");

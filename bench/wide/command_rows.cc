@@ -76,6 +76,19 @@ Costs MeasureSelectJson(int count) {
   return MeasureListing({"shell", "--json", "-c", "select * from test.bench"}, count);
 }
 
+Costs MeasureSelectBins(int bins) {
+  constexpr int kRecords = 200;
+  const PerigeeServer server("memory:");
+  const Value record = ManyBins(bins);
+  server.Load(kRecords, [&](int) { return record; });
+  const auto right = [&](const Finished& run) {
+    return std::ranges::count(run.out, ',') == kRecords * bins;
+  };
+  return MeasureCommand(
+      {"shell", "--json", "--addr", server.address(), "-c", "select * from test.bench"},
+      Lines(kRecords, [&](int) { return ToJson(record); }), right);
+}
+
 double BareRoundTrips(int count) {
   return count * BareRpc(v1::Value(), v1::Value(), Worker::kThisProcess);
 }
@@ -117,8 +130,8 @@ Costs MeasureCases(int count) {
 }  // namespace
 
 std::vector<Row> CommandRows() {
-  constexpr char kFile[] = "Copy, JSON";
-  constexpr char kCalls[] = "Copy, JSON, RPC";
+  constexpr char kFile[] = "Copy, parser";
+  constexpr char kCalls[] = "Copy, parser, RPC";
   return {
       {"command/start", "`transform` N lines", 1, kFile, MeasureTransformLines},
       {"command/transform", "The same", 10'000, kFile, MeasureTransformLines},
@@ -127,6 +140,7 @@ std::vector<Row> CommandRows() {
       {"command/export", "`export` N records", 10'000, kFile, MeasureExport},
       {"command/select", "`shell`: show N records as a table", 10'000, kFile, MeasureSelect},
       {"command/select-json", "The same as JSON", 10'000, kFile, MeasureSelectJson},
+      {"command/select-bins", "The same for 200 records of N bins", 50, kFile, MeasureSelectBins},
       {"command/script", "`shell`: N inserts", 100, kCalls, MeasureScript},
       {"command/literal", "`shell`: insert and show a map of N", 10'000, kCalls, MeasureLiteral},
       {"command/test", "`test` N cases, each of which runs twice", 30, kCalls, MeasureCases},

@@ -59,6 +59,11 @@ BareLua::BareLua(const std::string& setup, const std::string& function, int size
   Check(!out.fail(), "bare.lua's output");
 }
 
+double BareIncrement() {
+  static const double kMicros = BareLua("with_bins", "increment", 5).micros;
+  return kMicros;
+}
+
 double BareJson(const std::string& text) {
   const simdjson::padded_string padded(text);
   simdjson::dom::parser parser;

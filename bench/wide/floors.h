@@ -29,6 +29,9 @@ struct BareLua {
   int64_t second = 0;
 };
 
+// BareLua for incrementing one of five bins.
+double BareIncrement();
+
 // simdjson parsing a document, or one on each line.
 double BareJson(const std::string& text);
 

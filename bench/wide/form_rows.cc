@@ -53,7 +53,7 @@ Costs MeasureGiven(v1::Format format, int count, const std::function<Value(int)>
   };
   return WithFloor(
       MeasureCall<v1::BatchApplyResponse>(server, "Executor.BatchApply", request, check),
-      BareParser(request.records()));
+      BareParser(request.records()) + count * BareIncrement());
 }
 
 template <Value (*kShape)(int)>
@@ -153,7 +153,7 @@ struct FormCase {
   const char* work;
   int size;
   Costs (*measure)(v1::Format, int size);
-  bool parses = true;
+  const char* floor = "RPC, parser, Lua";
 };
 
 constexpr FormCase kFormCases[] = {
@@ -164,11 +164,11 @@ constexpr FormCase kFormCases[] = {
     {"nest", "One that is N maps deep", 3, MeasureShape<DeepNest>},
     {"list", "One with a list of N", 10'000, MeasureShape<LongList>},
     {"map", "One with a map of N", 10'000, MeasureShape<LargeMap>},
-    {"put", "`BatchPut` N records", 100, MeasurePut},
-    {"get", "`BatchGet` N records", 100, MeasureGet, false},
-    {"query", "`Query` N records", 5000, MeasureQuery, false},
-    {"transform", "`Transform` N records", 100, MeasureTransform},
-    {"invoke", "`Invoke` on N rows", 100, MeasureInvoke, false},
+    {"put", "`BatchPut` N records", 100, MeasurePut, "RPC, parser"},
+    {"get", "`BatchGet` N records", 100, MeasureGet, "RPC"},
+    {"query", "`Query` N records", 5000, MeasureQuery, "RPC"},
+    {"transform", "`Transform` N records", 100, MeasureTransform, "RPC, parser"},
+    {"invoke", "`Invoke` on N rows", 100, MeasureInvoke, "RPC"},
 };
 
 }  // namespace
@@ -180,8 +180,7 @@ std::vector<Row> FormRows() {
   for (const FormCase& one : kFormCases) {
     for (const auto& [form, format] : kForms) {
       rows.push_back({fmt::format("{}/{}", form, one.name),
-                      format == v1::FORMAT_TYPED ? one.work : "", one.size,
-                      one.parses && format == v1::FORMAT_JSON ? "RPC, JSON" : "RPC",
+                      format == v1::FORMAT_TYPED ? one.work : "", one.size, one.floor,
                       std::bind_front(one.measure, format)});
     }
   }

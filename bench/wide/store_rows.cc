@@ -1,4 +1,6 @@
 // The same work on each store, beside the store's own class called from this process.
+#include <spdlog/spdlog.h>
+
 #include <deque>
 #include <future>
 #include <set>
@@ -193,22 +195,24 @@ double MeasureBareStore(StoreWork kind, const StoreLoad& load, const std::string
 }  // namespace
 
 std::vector<Row> StoreRows() {
+  spdlog::set_level(spdlog::level::err);  // A store in this process would log into the table.
   const auto places = std::make_shared<Places>();
   std::vector<Row> rows;
   for (const StoreCase& one : kStoreCases) {
     const char* work = one.work;
+    const bool scans = one.kind == StoreWork::kJob || one.kind == StoreWork::kAggregate;
     for (const std::string_view kind : {"memory", "file", "redis", "postgres"}) {
       if (one.only != nullptr && kind != one.only) continue;
-      const auto measure = [places, one, kind](int size) {
+      const auto measure = [places, one, kind, scans](int size) {
         const Costs costs = MeasureService(one.kind, one.load(size), places->NewUrl(kind));
         places->DropStores();
         const double bare = MeasureBareStore(one.kind, one.load(size), places->NewUrl(kind));
         places->DropStores();
-        return WithFloor(costs, bare);
+        const int calls = scans ? size : one.load(size).keys;
+        return WithFloor(costs, bare + calls * BareIncrement());
       };
-      const bool scans = one.kind == StoreWork::kJob || one.kind == StoreWork::kAggregate;
       rows.push_back({fmt::format("{}/{}", kind, one.name), std::exchange(work, ""), one.size,
-                      scans ? "Store" : "RPC, store", measure});
+                      scans ? "Store, Lua" : "RPC, store, Lua", measure});
     }
   }
   return rows;
