@@ -53,8 +53,10 @@ absl::Status Interpreter::Protect(Watch& watch, Reason reason, Body body, Frames
   host_.watch = &watch;
   const int handler = Top(state_);  // 0, for none, until Load has pushed it.
   const auto run = [](lua_State* /*state*/, void* closure) { (*static_cast<Body*>(closure))(); };
+  // The faster way out costs every call a setjmp, so it is prepared only once there was an error.
+  const bool expect_error = frames == Frames::kPlain && has_raised_;
   const Watch::Interrupt* outer = watch.SetInterrupt(&interrupt_);
-  const int outcome = lua_protect(state_, run, &body, handler, frames == Frames::kPlain ? 1 : 0);
+  const int outcome = lua_protect(state_, run, &body, handler, expect_error ? 1 : 0);
   watch.SetInterrupt(outer);
   if (outcome != LUA_OK || watch.stopped() || host_.out_of_memory()) {
     absl::Status failure = Failure(watch, reason);
@@ -80,6 +82,7 @@ int Interpreter::OnError(lua_State* state) {
 }
 
 absl::Status Interpreter::Failure(const Watch& watch, Reason reason) {
+  has_raised_ = true;
   const Trace raised_at = std::exchange(raised_at_, {});
   if (host_.out_of_memory() || watch.stopped()) {
     spoiled_ = true;

@@ -84,6 +84,7 @@ class Interpreter {
   std::pair<const Module*, int> quoted_place_;
   std::string quoted_line_;
   std::optional<std::string> selected_;
+  bool has_raised_ = false;
   bool ready_ = false;
   bool spoiled_ = true;
   size_t loaded_bytes_ = 0;

@@ -129,7 +129,9 @@ inline RecordDraft::BinNumber RecordDraft::Touch(MapView::Position stored) {
     if (!shelf_.Reserve(2)) host_.FailForMemory();
     index_.emplace(name, number);
   }
-  bins_.push_back({name, stored});
+  Bin& bin = bins_.emplace_back();
+  bin.name = name;
+  bin.stored = stored;
   shelf_.Add(ValueAt(state_, Top(state_) - 1));
   shelf_.Add(TopValue(state_));
   return number;

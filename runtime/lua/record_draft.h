@@ -74,15 +74,16 @@ class RecordDraft final : ChangeListener {
  private:
   // A value in `saved_`. Nil takes no bytes.
   struct Extent {
-    size_t start = 0;
-    size_t size = 0;
+    uint32_t start = 0;
+    uint32_t size = 0;
   };
+  // Every bin that is read makes one, so it is kept small.
   struct Bin {
     std::string_view name;
     MapView::Position stored;
     Extent saved;
     Extent saving;
-    size_t postponed = 0;      // If `saved` is out of date, by about how many bytes; at least 1.
+    uint32_t postponed = 0;    // If `saved` is out of date, by about how many bytes; at least 1.
     bool replaced = false;     // Whether `saved` counts, and not the stored value.
     bool unsaved = false;      // Listed in `unsaved_`.
     bool assigned = false;     // Since it was last encoded.

@@ -97,11 +97,11 @@ size_t RecordDraft::GrowthToPostpone() {
 
 inline void RecordDraft::Encode(BinNumber number, size_t& total) {
   Bin& bin = bins_[number];
-  bin.saving = {saved_.size(), 0};
+  bin.saving = {static_cast<uint32_t>(saved_.size()), 0};
   if (ttisnil(Seen(number))) return;
   Push(state_, Seen(number));
   Encoder encoder(state_, saved_, WatcherOf(number));
-  bin.saving.size = encoder.Encode().encoded().size();
+  bin.saving.size = static_cast<uint32_t>(encoder.Encode().encoded().size());
   bin.has_table = encoder.met_table();
   any_table_ |= bin.has_table;
   Charge(saved_charge_, bin.saving.size);
@@ -144,7 +144,7 @@ void RecordDraft::Save() {
   }
   for (const BinNumber number : std::span(encoded_end, unsaved_.end())) {
     bins_[number].unsaved = false;
-    bins_[number].postponed += growth;
+    bins_[number].postponed += static_cast<uint32_t>(growth);
     postponed_ += growth;
   }
   unsaved_.clear();
@@ -199,7 +199,7 @@ inline void RecordDraft::CompactSaved() {
   for (Bin& bin : bins_) {
     if (bin.saved.size == 0) continue;
     const ValueView value = SavedValue(bin.saved);
-    bin.saved.start = finished_.size();
+    bin.saved.start = static_cast<uint32_t>(finished_.size());
     finished_.Append(value);
   }
   std::swap(saved_, finished_);

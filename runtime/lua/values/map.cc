@@ -28,19 +28,20 @@ uint32_t Map::FirstPresent(uint32_t index) {
   return present;
 }
 
-inline std::optional<Map::Entry> Map::Find(const TValue* key) {
-  if (added_.size() > 0) {
-    if (const Entry entry = {added_.Find(key), 0}; entry.is_added()) return entry;
-  }
-  if (removed_ == base_.size()) return std::nullopt;
+inline Map::Entry Map::Find(const TValue* key) {
+  const Entry entry = {.added = added_.Find(key)};
+  return entry.is_added() || removed_ == base_.size() ? entry : FindInBase(key);
+}
+
+Map::Entry Map::FindInBase(const TValue* key) {
   const MapKey sought = MapKey::Of(key);
   if (last_found_ == UINT32_MAX || std::is_neq(MapKey::Of(base_.key_at(last_found_)) <=> sought)) {
     const MapView::Position position = sought.LocateIn(base_);
-    if (!position.found) return std::nullopt;
+    if (!position.found) return {};
     last_found_ = static_cast<uint32_t>(position.index);
   }
-  if (FateOf(last_found_) >= kRemoved) return std::nullopt;
-  return Entry{AddedEntries::kNone, last_found_};
+  if (FateOf(last_found_) >= kRemoved) return {};
+  return {.index = last_found_};
 }
 
 inline void Map::PushValue(lua_State* state, int self, Entry entry) {
@@ -60,9 +61,9 @@ void Map::Put(lua_State* state, int self, uint32_t index) {
 }
 
 bool Map::Get(lua_State* state, int self, int key) {
-  const std::optional<Entry> entry = Find(ValueAt(state, key));
-  entry ? PushValue(state, self, *entry) : lua_pushnil(state);
-  return entry.has_value();
+  const Entry entry = Find(ValueAt(state, key));
+  entry ? PushValue(state, self, entry) : lua_pushnil(state);
+  return static_cast<bool>(entry);
 }
 
 void Map::Set(lua_State* state, int self, int key) {
@@ -71,23 +72,23 @@ void Map::Set(lua_State* state, int self, int key) {
     const bool present = Get(state, self, key);
     journal->Note(state, self, present ? Journal::Step::kReplaced : Journal::Step::kAdded);
   }
-  const std::optional<Entry> entry = Find(ValueAt(state, key));
+  const Entry entry = Find(ValueAt(state, key));
   if (!entry) return added_.Add(state, self, key);
-  entry->is_added() ? added_.Assign(state, entry->added) : Put(state, self, entry->index);
+  entry.is_added() ? added_.Assign(state, entry.added) : Put(state, self, entry.index);
 }
 
 void Map::Remove(lua_State* state, int self, int key) {
   Journal* journal = BeginChange(state);
-  const std::optional<Entry> entry = Find(ValueAt(state, key));
+  const Entry entry = Find(ValueAt(state, key));
   if (!entry) return;
   if (journal != nullptr) {
     MapKey::Of(ValueAt(state, key)).Push(state);
-    PushValue(state, self, *entry);
+    PushValue(state, self, entry);
     journal->Note(state, self, Journal::Step::kRemoved);
   }
-  if (entry->is_added()) return added_.Remove(entry->added);
-  Fate& fate = FateToChange(state, self, entry->index);
-  Release(state, self, ItemIn(std::exchange(fate, kRemoved | (entry->index + 1))));
+  if (entry.is_added()) return added_.Remove(entry.added);
+  Fate& fate = FateToChange(state, self, entry.index);
+  Release(state, self, ItemIn(std::exchange(fate, kRemoved | (entry.index + 1))));
   ++removed_;
 }
 
@@ -100,7 +101,7 @@ Map& Map::PushClone(lua_State* state, int self) {
     if (fate >= kRemoved) {
       clone.FateToChange(state, other, index) = fate;
     } else if (fate != kUnchanged || BecomesObject(base_.value_at(index))) {
-      PushValue(state, self, {AddedEntries::kNone, index});
+      PushValue(state, self, {.index = index});
       clone.Put(state, other, index);
     }
   }
@@ -109,28 +110,28 @@ Map& Map::PushClone(lua_State* state, int self) {
   return clone;
 }
 
-std::optional<Map::Entry> Map::Peek(const Cursor& cursor) {
+Map::Entry Map::Peek(const Cursor& cursor) {
   const uint32_t index = FirstPresent(cursor.base_keys_passed);
   const Entry entry = {added_.size() > 0 ? added_.After(cursor.last) : AddedEntries::kNone, index};
-  if (index == base_.size()) return entry.is_added() ? std::optional(entry) : std::nullopt;
+  if (index == base_.size()) return entry.is_added() ? entry : Entry();
   if (entry.is_added() && MapKey::Of(added_.key(entry.added)) < MapKey::Of(base_.key_at(index))) {
     return entry;
   }
-  return Entry{AddedEntries::kNone, index};
+  return {.index = index};
 }
 
 bool Map::Next(lua_State* state, int self, Cursor& cursor) {
-  const std::optional<Entry> entry = Peek(cursor);
+  const Entry entry = Peek(cursor);
   if (!entry) return false;
-  if (entry->is_added()) {
-    cursor = {MapKey::Of(added_.key(entry->added)), entry->index};
-    Push(state, added_.key(entry->added));
+  if (entry.is_added()) {
+    cursor = {MapKey::Of(added_.key(entry.added)), entry.index};
+    Push(state, added_.key(entry.added));
   } else {
-    cursor = {MapKey::Of(base_.key_at(entry->index)), entry->index + 1};
-    last_found_ = entry->index;
+    cursor = {MapKey::Of(base_.key_at(entry.index)), entry.index + 1};
+    last_found_ = entry.index;
     setnilvalue(PushPlace(state));
   }
-  PushValue(state, self, *entry);
+  PushValue(state, self, entry);
   return true;
 }
 

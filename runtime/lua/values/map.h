@@ -44,7 +44,7 @@ class Map : public Collection {
   // Pushes a new map with the same values.
   Map& PushClone(lua_State* state, int self);
 
-  bool HasNext(const Cursor& cursor) { return Peek(cursor).has_value(); }
+  bool HasNext(const Cursor& cursor) { return static_cast<bool>(Peek(cursor)); }
   // Pushes a value that must stay alive as long as the cursor is used, then the next entry's value.
   // Its key is `cursor.last`. At the end, pushes nothing and returns false.
   bool Next(lua_State* state, int self, Cursor& cursor);
@@ -76,12 +76,13 @@ class Map : public Collection {
   static constexpr Fate kHeld = Fate{1} << 30;
   static constexpr Fate kRemoved = Fate{1} << 31;
 
-  // An added entry, or else the one at `index` in `base_`.
+  // An added entry, or else the one at `index` in `base_`, or else none.
   struct Entry {
-    AddedEntries::Id added;
-    uint32_t index;
+    AddedEntries::Id added = AddedEntries::kNone;
+    uint32_t index = UINT32_MAX;
 
     bool is_added() const { return added != AddedEntries::kNone; }
+    explicit operator bool() const { return is_added() || index != UINT32_MAX; }
   };
 
   Fate FateOf(size_t index) const { return fates_ != nullptr ? fates_[index] : kUnchanged; }
@@ -89,8 +90,9 @@ class Map : public Collection {
   Fate& FateToChange(lua_State* state, int self, uint32_t index);
   uint32_t FirstPresent(uint32_t index);
 
-  std::optional<Entry> Find(const TValue* key);
-  std::optional<Entry> Peek(const Cursor& cursor);
+  Entry Find(const TValue* key);
+  Entry FindInBase(const TValue* key);
+  Entry Peek(const Cursor& cursor);
   void PushValue(lua_State* state, int self, Entry entry);
   // Pops a value into an entry of `base_`.
   void Put(lua_State* state, int self, uint32_t index);

@@ -445,6 +445,17 @@ TEST(LuaProgram, CatchesErrorsThroughAnyFrames) {
   EXPECT_EQ(lua.Show("f"), "[30,30]");
 }
 
+TEST(LuaProgram, ReportsAnErrorTheSameWayEachTime) {
+  for (const char* body : {"error('x')", "assert(rec.x)", "return rec.x + 1", "rec['\\xff'] = 1",
+                           "list()[0] = 1", "return print"}) {
+    Harness lua(Body(body) + " function ok() return 1 end");
+    const absl::Status first = lua.Call("f").status();
+    EXPECT_FAILS(first, kUdfRaised, "") << body;
+    for (int i = 0; i < 300; ++i) ASSERT_EQ(lua.Call("f").status(), first) << body;
+    EXPECT_EQ(lua.Show("ok"), "1");
+  }
+}
+
 TEST(LuaProgram, CountsTheRecordsOfAStreamAsCalls) {
   Harness lua("function counted(s) return s:filter(function(rec) return rec.n > 0 end) end");
   Watch watch(lua.limits, lua.cancellation);
