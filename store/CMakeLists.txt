@@ -1,9 +1,10 @@
 find_package(RocksDB REQUIRED)
+pkg_check_modules(liblz4 REQUIRED IMPORTED_TARGET GLOBAL liblz4)
 
 perigee_library(store perigee_record absl::any_invocable absl::flat_hash_set absl::hash
   absl::synchronization absl::time)
 # The static RocksDB writes a fifth faster: the shared one looks up a thread-local in each comparison.
-target_link_libraries(perigee_store PRIVATE RocksDB::rocksdb PkgConfig::xxhash)
+target_link_libraries(perigee_store PRIVATE RocksDB::rocksdb PkgConfig::liblz4 PkgConfig::xxhash)
 
 if(NOT EXISTS "${PERIGEE_HIREDIS_DIR}/hiredis/hiredis.c")
   message(FATAL_ERROR "Configure with ./dev build, which fetches hiredis.")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace perigee {
 
@@ -30,6 +31,12 @@ void RecordTable::Erase(Slot& slot) {
   } else if (size_ == kFew && homes() > 8 * kFew) {
     Rebuild(2 * kFew);
   }
+}
+
+std::vector<RecordTable::Slot> RecordTable::Clear() {
+  size_ = 0;
+  first_.store(nullptr, std::memory_order_relaxed);
+  return std::exchange(slots_, {});
 }
 
 std::optional<uint64_t> RecordTable::Sweep(uint64_t from, UnixMillis now,

@@ -53,6 +53,8 @@ class RecordTable {
     slot.record = record;
   }
   void Erase(Slot& slot);
+  // Returns the slots, so that the caller can free them outside its lock.
+  std::vector<Slot> Clear();
 
   // Calls `visit(slot)` in order from rank `from` on, until it returns false. Returns the rank to
   // go on from, or nothing at the end. Records of equal rank are never parted.

@@ -70,6 +70,7 @@ Backup::Backup(rocksdb::DB& db)
     : frame_(fmt::format("{}{}\n", kBackupPrefix, DataDirectory::kFormatVersion)), unread_(frame_) {
   rocksdb::ReadOptions options;
   options.fill_cache = false;
+  options.total_order_seek = true;
   at_.reset(db.NewIterator(options));
   at_->SeekToFirst();
 }

@@ -1,6 +1,6 @@
 // A `file:` store as one stream of bytes:
 //
-//   "perigee-backup 1\n", with the store's format version
+//   "perigee-backup 2\n", with the store's format version
 //   frames: size (4 bytes), its complement (4), checksum (8), a RocksDB WriteBatch of that size
 //   a frame of size 0
 //

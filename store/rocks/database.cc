@@ -1,11 +1,15 @@
 #include "store/rocks/database.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <rocksdb/db.h>
+#include <rocksdb/snapshot.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
 #include "store/conditions.h"
+#include "store/rocks/cursors.h"
 #include "store/rocks/expiry.h"
 #include "store/rocks/layout.h"
 #include "store/rocks/options.h"
@@ -61,7 +65,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory->database_path(), &db)));
   std::unique_ptr<Database> database(new Database(
       std::move(directory), std::unique_ptr<rocksdb::DB>(db), options.write_buffer_size));
-  RETURN_IF_ERROR(FromRocks(database->journal_.Replay()));
+  RETURN_IF_ERROR(database->journal_.Load(*db));
+  RETURN_IF_ERROR(database->packs_.Load());
   return database;
 }
 
@@ -69,7 +74,8 @@ Database::Database(std::unique_ptr<DataDirectory> directory, std::unique_ptr<roc
                    size_t buffer_bytes)
     : directory_(std::move(directory)),
       db_(std::move(db)),
-      journal_(*db_, buffer_bytes),
+      journal_(buffer_bytes),
+      packs_(*db_),
       // Two write buffers to flush, the journal's checkpoint, and the next log.
       reserve_bytes_(4 * buffer_bytes) {
   expiry_.emplace([this] {
@@ -89,22 +95,39 @@ std::unique_ptr<Backup> Database::StartBackup() { return std::make_unique<Backup
 
 absl::Status Database::Read(const SetName& set, std::span<const ValueView> keys,
                             std::span<Record> records) {
+  journal_.Find(set, keys, records);
+  // One snapshot, since records move between their keys and packs.
+  rocksdb::ManagedSnapshot snapshot(db_.get());
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot.snapshot();
+  const bool may_be_packed = packs_.MayHold(set);
+  std::optional<PackCursor> packed;
+
   Liveness live;
   std::string storage_key;
-  const Journal::View journaled = journal_.ViewOf(set);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (Record record = journaled.Find(keys[i])) {
-      if (live(record)) records[i] = std::move(record);
-      continue;
-    }
+  const auto load = [&](ValueView key) -> absl::StatusOr<Record> {
     storage_key.clear();
-    AppendStorageKey(set, PartitionOf(keys[i]), keys[i], storage_key);
+    AppendStorageKey(set, PartitionOf(key), key, storage_key);
     rocksdb::PinnableSlice stored;
-    const rocksdb::Status status = db_->Get({}, db_->DefaultColumnFamily(), storage_key, &stored);
-    if (status.IsNotFound()) continue;
-    RETURN_IF_ERROR(FromRocks(status));
-    ASSIGN_OR_RETURN(Record record, Record::FromStored(keys[i], stored.ToStringView()));
-    if (live(record)) records[i] = std::move(record);
+    const rocksdb::Status status =
+        db_->Get(options, db_->DefaultColumnFamily(), storage_key, &stored);
+    if (status.ok()) return Record::FromStored(key, stored.ToStringView());
+    if (!status.IsNotFound()) return FromRocks(status);
+    if (!may_be_packed) return Record();
+
+    if (!packed) packed.emplace(*db_, options);
+    storage_key.resize(storage_key.size() - key.encoded().size());
+    packed->Seek(storage_key, key.encoded());
+    RETURN_IF_ERROR(packed->status());
+    const ListedRecord* found = packed->record();
+    if (found == nullptr || found->key != key.encoded()) return Record();
+    return Record::FromStored(key, found->stored);
+  };
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!records[i]) {
+      ASSIGN_OR_RETURN(records[i], load(keys[i]));
+    }
+    if (!live(records[i])) records[i] = {};
   }
   return absl::OkStatus();
 }
@@ -112,39 +135,53 @@ absl::Status Database::Read(const SetName& set, std::span<const ValueView> keys,
 // A cursor is the least encoded key that the next page may hold.
 absl::StatusOr<ScanPage> Database::Scan(const SetName& set, uint32_t partition,
                                         const std::string& cursor, size_t limit) {
-  constexpr char kPastEveryKey = '\xff';  // No value's tag.
+  std::vector<Record> journaled = journal_.RecordsOf(set, partition, cursor);
+  rocksdb::ManagedSnapshot snapshot(db_.get());
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot.snapshot();
+  options.fill_cache = false;
   std::string prefix;
   AppendPartitionPrefix(set, partition, prefix);
-  const std::string end = prefix + kPastEveryKey;
-  const rocksdb::Slice upper_bound(end);
-  rocksdb::ReadOptions options;
-  options.iterate_upper_bound = &upper_bound;
-  options.fill_cache = false;
+  LooseCursor loose(*db_, options, prefix, cursor, kPastEveryKey);
+  std::optional<PackCursor> packs;
+  if (packs_.MayHold(set)) packs.emplace(*db_, options).Seek(prefix, cursor);
 
   ScanPage page;
   Liveness live;
-  size_t seen = 0;
-  size_t bytes = 0;
-  const Journal::View journaled = journal_.ViewOf(set);
-  const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
-  for (at->Seek(prefix + cursor); at->Valid(); at->Next(), ++seen) {
-    const std::string_view key = at->key().ToStringView().substr(prefix.size());
-    if ((seen > 0 && seen >= limit) || bytes > Store::kMaxPageBytes) {
+  auto next = journaled.begin();
+  for (size_t seen = 0, bytes = 0;; ++seen) {
+    const ListedRecord* const packed = packs ? packs->record() : nullptr;
+    const std::string_view keys[] = {
+        next != journaled.end() ? next->key().encoded() : kPastEveryKey,
+        loose.record() != nullptr ? loose.record()->key : kPastEveryKey,
+        packed != nullptr ? packed->key : kPastEveryKey};
+    const std::string_view key = *std::ranges::min_element(keys);
+    page.last = key == kPastEveryKey;
+    if (page.last || (seen > 0 && seen >= limit) || bytes > Store::kMaxPageBytes) {
       page.cursor = key;
-      return page;
+      break;
     }
-    if (!IsWellFormed(key)) return Error(kDataCorrupt, "a stored key is damaged");
-    Record record = journaled.Find(ValueView(key));
-    if (!record) {
-      ASSIGN_OR_RETURN(record, Record::FromStored(ValueView(key), at->value().ToStringView()));
+    const bool in_journal = keys[0] == key;
+    const bool is_loose = keys[1] == key;
+    const bool is_packed = keys[2] == key;
+
+    Record record;
+    if (in_journal) {
+      record = std::move(*next++);
+    } else if (!IsWellFormed(key)) {
+      return Error(kDataCorrupt, "a stored key is damaged");
+    } else {
+      const std::string_view stored = (is_loose ? loose.record() : packed)->stored;
+      ASSIGN_OR_RETURN(record, Record::FromStored(ValueView(key), stored));
     }
+    if (is_loose) loose.Next();
+    if (is_packed && packs) packs->Next();
     if (!live(record)) continue;
     bytes += record.stored().size();
     page.records.push_back(std::move(record));
   }
-  RETURN_IF_ERROR(FromRocks(at->status()));
-  page.cursor = kPastEveryKey;
-  page.last = true;
+  RETURN_IF_ERROR(loose.status());
+  if (packs) RETURN_IF_ERROR(packs->status());
   return page;
 }
 
@@ -154,6 +191,7 @@ absl::StatusOr<std::vector<std::string>> Database::ListSets(const std::string& n
   const rocksdb::Slice upper_bound(end);
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &upper_bound;
+  options.total_order_seek = true;
 
   std::vector<std::string> sets;
   const std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(options));
@@ -162,10 +200,30 @@ absl::StatusOr<std::vector<std::string>> Database::ListSets(const std::string& n
     sets.emplace_back(rest.substr(0, rest.find('\0')));
   }
   RETURN_IF_ERROR(FromRocks(at->status()));
+  // Neither of these forgets a set, so one whose records have moved meanwhile is still found.
+  for (const std::vector<SetName>& names : {journal_.Sets(), packs_.Sets()}) {
+    for (const SetName& name : names) {
+      if (name.ns == ns) sets.push_back(name.set);
+    }
+  }
+  std::ranges::sort(sets);
+  sets.erase(std::unique(sets.begin(), sets.end()), sets.end());
   return sets;
 }
 
 absl::Status Database::Apply(std::span<const PendingWrite> writes) {
+  const absl::Cleanup clear = [this] { changes_.Clear(); };
+  ASSIGN_OR_RETURN(const Journal::Step step, plan_.Make(writes, changes_));
+  return MakeChanges(step);
+}
+
+absl::Status Database::Checkpoint(uint32_t partitions) {
+  if (journal_.empty()) return absl::OkStatus();
+  const absl::Cleanup clear = [this] { changes_.Clear(); };
+  return MakeChanges(journal_.Prepare({}, partitions, changes_));
+}
+
+absl::Status Database::MakeChanges(const Journal::Step& step) {
   // After a failure, also of a flush, RocksDB takes no writes until it has resumed, which a full
   // disk allows once there is room again. Otherwise this does nothing.
   if (const rocksdb::Status status = db_->Resume(); !status.ok()) {
@@ -173,9 +231,10 @@ absl::Status Database::Apply(std::span<const PendingWrite> writes) {
     return Error(kStoreUnavailable, "the store takes no writes until it has recovered from {}",
                  status.IsBusy() ? "a full or failing disk" : status.ToString());
   }
-  if (const rocksdb::Status status = journal_.Apply(writes); !status.ok()) {
+  if (const rocksdb::Status status = changes_.WriteAndSync(*db_); !status.ok()) {
     return Error(kCommitUnknown, "the write may not have reached the disk: {}", status.ToString());
   }
+  journal_.Complete(step);
   directory_->NoteAcknowledged(sequence());
   return absl::OkStatus();
 }

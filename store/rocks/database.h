@@ -9,17 +9,13 @@
 #include "store/periodic_task.h"
 #include "store/rocks/backup.h"
 #include "store/rocks/directory.h"
-#include "store/rocks/journal.h"
+#include "store/rocks/write_plan.h"
 #include "store/store.h"
-
-namespace rocksdb {
-class DB;
-}
 
 namespace perigee {
 
 // Records in RocksDB, without conditions or caching. Every call may wait for the disk. Expired
-// records are left out. Thread-safe, but for one Apply at a time.
+// records are left out. Thread-safe, but for one Apply or Checkpoint at a time.
 class Database {
  public:
   // `memory_bytes` is for blocks, write buffers and the journal.
@@ -33,9 +29,11 @@ class Database {
                                 size_t limit);
   absl::StatusOr<std::vector<std::string>> ListSets(const std::string& ns);
 
-  // Syncs the writes to disk and then makes them visible. Fails with kStoreUnavailable or
-  // kCommitUnknown.
+  // Syncs the writes to disk and then makes them visible. Their conditions must hold. After any
+  // failure but kCommitUnknown, nothing was written.
   absl::Status Apply(std::span<const PendingWrite> writes);
+  // Moves that many partitions' records out of the journal, ahead of their turn.
+  absl::Status Checkpoint(uint32_t partitions);
 
   std::unique_ptr<Backup> StartBackup();
 
@@ -50,9 +48,14 @@ class Database {
   Database(std::unique_ptr<DataDirectory> directory, std::unique_ptr<rocksdb::DB> db,
            size_t buffer_bytes);
 
+  absl::Status MakeChanges(const Journal::Step& step);
+
   std::unique_ptr<DataDirectory> directory_;
   std::unique_ptr<rocksdb::DB> db_;
   Journal journal_;
+  Packs packs_;
+  WritePlan plan_{journal_, packs_};
+  Changes changes_;
   const uint64_t reserve_bytes_;
   std::optional<PeriodicTask> expiry_;
 };

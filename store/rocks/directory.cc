@@ -62,11 +62,10 @@ absl::Status CheckFormatLine(std::string_view text, std::string_view prefix,
       version < 1) {
     return Error(kDataCorrupt, "{} is damaged or not Perigee's", what);
   }
-  if (version > DataDirectory::kFormatVersion) {
-    return Error(kFormatTooNew, "{} has format {}; this release reads up to {}", what, version,
-                 DataDirectory::kFormatVersion);
-  }
-  return absl::OkStatus();
+  if (version == DataDirectory::kFormatVersion) return absl::OkStatus();
+  return Error(version > DataDirectory::kFormatVersion ? kFormatTooNew : kFormatTooOld,
+               "{} has format {}; this release reads only {}", what, version,
+               DataDirectory::kFormatVersion);
 }
 
 absl::StatusOr<std::unique_ptr<DataDirectory>> DataDirectory::Claim(const std::string& path) {

@@ -14,6 +14,7 @@ namespace perigee {
 
 // Another process has the data directory open.
 inline constexpr Reason kStoreLocked{absl::StatusCode::kFailedPrecondition, "STORE_LOCKED"};
+inline constexpr Reason kFormatTooOld{absl::StatusCode::kFailedPrecondition, "FORMAT_TOO_OLD"};
 // Its disk has no room. Nothing was written.
 inline constexpr Reason kStoreFull{absl::StatusCode::kUnavailable, "STORE_FULL"};
 
@@ -29,12 +30,12 @@ absl::Status CheckFormatLine(std::string_view text, std::string_view prefix, std
 
 // The directory of a `file:` store, locked for as long as this lives. It holds:
 //
-//   FORMAT        "perigee-store 1"
+//   FORMAT        "perigee-store 2"
 //   ACKNOWLEDGED  a RocksDB sequence number up to which writes were synced
 //   rocksdb/      the database
 class DataDirectory {
  public:
-  static constexpr int kFormatVersion = 1;
+  static constexpr int kFormatVersion = 2;
 
   // Sets up a directory that is missing or empty. Changes nothing in one that it refuses.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::string& path);

@@ -18,7 +18,7 @@ constexpr char kDueProperty[] = "perigee.compaction-due";
 
 // 0 for a record that never expires, and for bytes that this release does not understand.
 UnixMillis ExpiryOf(const rocksdb::Slice& key, const rocksdb::Slice& stored) {
-  if (!key.empty() && key[0] == kJournalPrefix) return 0;
+  if (!key.empty() && (key[0] == kJournalPrefix || key[0] == kPackPrefix)) return 0;
   if (stored.size() <= Record::kHeaderBytes || stored[0] != Record::kFormatVersion) return 0;
   UnixMillis expires = 0;
   std::memcpy(&expires, stored.data() + Record::kExpiresAt, sizeof expires);
@@ -81,6 +81,33 @@ bool IsDue(const rocksdb::TableProperties& file, UnixMillis now) {
          absl::SimpleAtoi(property->second, &due) && due <= now;
 }
 
+bool CompactKeys(rocksdb::DB& db, rocksdb::Slice first, rocksdb::Slice last) {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  // Otherwise a file that is only moved down, or is at the bottom, would keep its records.
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  return db.CompactRange(options, &first, &last).ok();
+}
+
+// Deleted journal entries may hold expired records too. While there are live ones, writes are
+// coming, and with them compactions.
+void CompactSpentJournal(rocksdb::DB& db) {
+  constexpr uint64_t kLeastBytes = 64 << 10;
+  const std::string first = JournalKey(0);
+  const std::string last = JournalKey(UINT64_MAX);
+  const rocksdb::Range entries(first, last);
+  uint64_t bytes = 0;
+  if (!db.GetApproximateSizes(&entries, 1, &bytes).ok() || bytes < kLeastBytes) return;
+  rocksdb::ReadOptions options;
+  options.total_order_seek = true;
+  options.fill_cache = false;
+  std::unique_ptr<rocksdb::Iterator> live(db.NewIterator(options));
+  live->Seek(first);
+  if (live->Valid()) return;
+  live.reset();
+  CompactKeys(db, first, last);
+}
+
 }  // namespace
 
 void ConfigureExpiry(rocksdb::Options& options) {
@@ -90,6 +117,7 @@ void ConfigureExpiry(rocksdb::Options& options) {
 }
 
 void CompactExpiredFiles(rocksdb::DB& db) {
+  CompactSpentJournal(db);
   rocksdb::TablePropertiesCollection files;
   if (!db.GetPropertiesOfAllTables(&files).ok()) return;
   const UnixMillis now = NowMillis();
@@ -101,14 +129,7 @@ void CompactExpiredFiles(rocksdb::DB& db) {
     const auto file = std::ranges::find(live, std::filesystem::path(path).filename().string(),
                                         &rocksdb::LiveFileMetaData::relative_filename);
     if (file == live.end()) continue;
-
-    rocksdb::CompactRangeOptions options;
-    options.exclusive_manual_compaction = false;
-    // Otherwise a file that is only moved down, or is at the bottom, would keep its records.
-    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-    const rocksdb::Slice first(file->smallestkey);
-    const rocksdb::Slice last(file->largestkey);
-    if (!db.CompactRange(options, &first, &last).ok()) return;
+    if (!CompactKeys(db, file->smallestkey, file->largestkey)) return;
   }
 }
 

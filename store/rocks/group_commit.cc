@@ -6,6 +6,23 @@
 
 namespace perigee {
 
+// Without a round of checkpoints now and then, the journal of a quiet store would keep its memory,
+// and its expired records on the disk.
+GroupCommitter::GroupCommitter(Database& database, RecordCache& cache)
+    : database_(database), cache_(cache), tidier_([this] {
+        writer_.Post([this] { Tidy(kPartitions); });
+        return absl::Minutes(1);
+      }) {}
+
+void GroupCommitter::Tidy(uint32_t partitions) {
+  constexpr uint32_t kAtATime = 8;
+  static_assert(kPartitions % kAtATime == 0);
+  if (partitions == 0 || database_.disk().free < database_.reserve_bytes()) return;
+  const bool ok = database_.Checkpoint(kAtATime).ok();
+  cache_.Publish({}, database_.sequence());
+  if (ok) writer_.Post([this, partitions] { Tidy(partitions - kAtATime); });
+}
+
 void GroupCommitter::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
   std::unique_lock lock(mutex_);
   waiting_.push_back({writes, std::move(done)});

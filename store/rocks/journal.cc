@@ -1,211 +1,199 @@
 #include "store/rocks/journal.h"
 
-#include <rocksdb/db.h>
+#include <absl/strings/numbers.h>
 
 #include <algorithm>
 
-#include "store/rocks/layout.h"
+#include "store/conditions.h"
+#include "store/rocks/options.h"
+#include "store/rocks/record_list.h"
 
 namespace perigee {
 namespace {
 
-// A RocksDB batch of records.
-class BatchBuilder {
- public:
-  explicit BatchBuilder(size_t reserved_bytes) : batch_(reserved_bytes) {}
+absl::Status DamagedJournalError() { return Error(kDataCorrupt, "the journal is damaged"); }
 
-  // An absent `record` deletes.
-  void Add(const SetName& set, uint32_t partition, ValueView key, const Record& record) {
-    key_.clear();
-    AppendStorageKey(set, partition, key, key_);
-    Note(record ? batch_.Put(key_, record.stored()) : batch_.Delete(key_));
-  }
-  void Add(std::span<const PendingWrite* const> writes) {
-    for (const PendingWrite* pending : writes) {
-      const Write& write = *pending->write;
-      Add(*write.set, pending->place.partition, write.key(), write.after);
-    }
-  }
-  void AddInKeyOrder(const RecordIndex& index) {
-    std::vector<std::pair<std::string_view, const Record*>> records;
-    for (const IndexedSet* set : index.Sets()) {
-      for (uint32_t partition = 0; partition < kPartitions; ++partition) {
-        records.clear();
-        set->tables[partition].Walk(0, [&](const RecordTable::Slot& slot) {
-          records.emplace_back(slot.record.key().encoded(), &slot.record);
-          return true;
-        });
-        std::ranges::sort(records);
-        for (const auto& [key, record] : records)
-          Add(set->name, partition, ValueView(key), *record);
-      }
-    }
-  }
-  void AddEntry(uint32_t number, const BatchBuilder& entry) {
-    Note(entry.status_);
-    Note(batch_.Put(JournalKey(number), entry.batch_.Data()));
-  }
-  void DeleteEntries(uint32_t count) {
-    for (uint32_t number = 0; number < count; ++number) Note(batch_.Delete(JournalKey(number)));
-  }
-
-  rocksdb::Status WriteAndSync(rocksdb::DB& db) {
-    rocksdb::WriteOptions options;
-    options.sync = true;
-    return status_.ok() ? db.Write(options, &batch_) : status_;
-  }
-
- private:
-  void Note(const rocksdb::Status& status) {
-    if (!status.ok()) status_ = status;
-  }
-
-  rocksdb::WriteBatch batch_;
-  rocksdb::Status status_;
-  std::string key_;
-};
-
-size_t BatchBytes(std::span<const PendingWrite* const> writes) {
-  constexpr size_t kUsualKeyBytes = 40;
-  size_t bytes = 0;
-  for (const PendingWrite* pending : writes) {
-    const Record& after = pending->write->after;
-    bytes += kUsualKeyBytes + (after ? after.stored().size() : 0);
-  }
-  return bytes;
-}
-
-// RocksDB inserts fastest in key order. Sets may come in any order, so their hashes do for names.
-void SortByKey(std::vector<const PendingWrite*>& writes) {
-  const auto precedes = [](const PendingWrite* a, const PendingWrite* b) {
-    if (a->set_hash != b->set_hash) return a->set_hash < b->set_hash;
-    if (a->place.partition != b->place.partition) return a->place.partition < b->place.partition;
-    return a->write->key().encoded() < b->write->key().encoded();
-  };
-  // What came from a scan is in order already.
-  std::sort(std::ranges::is_sorted_until(writes, precedes), writes.end(), precedes);
-}
+Record DeletionOf(ValueView key) { return {key, {.expires = 1}, MapView()}; }
 
 }  // namespace
 
-Record Journal::View::Find(ValueView key) const {
-  if (set_ == nullptr) return {};
-  const KeyPlace place(key);
-  const std::lock_guard lock(index_->LockOf(place.partition));
-  const RecordTable::Slot* slot = set_->Find(place, key);
-  return slot == nullptr ? Record() : slot->record;
-}
-
-Journal::View Journal::ViewOf(const SetName& set) const {
-  View view;
-  const std::lock_guard lock(mutex_);
-  view.index_ = records_;
-  view.set_ = records_->FindSet(set);
-  return view;
-}
-
-rocksdb::Status Journal::Replay() {
-  uint32_t count = 0;
-  for (std::string entry;; ++count) {
-    rocksdb::Status status = db_.Get({}, JournalKey(count), &entry);
-    if (status.IsNotFound()) break;
-    if (status.ok()) {
-      rocksdb::WriteBatch batch(entry);
-      status = db_.Write({}, &batch);
+absl::Status Journal::Load(rocksdb::DB& db) {
+  rocksdb::ReadOptions options;
+  options.total_order_seek = true;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(options));
+  at->Seek(CheckpointKey(0));
+  for (uint32_t partition = 0; partition < kPartitions && at->Valid(); ++partition) {
+    if (at->key() != CheckpointKey(partition)) continue;
+    if (!absl::SimpleAtoi(at->value().ToString(), &partitions_[partition].first_entry)) {
+      return DamagedJournalError();
     }
-    if (!status.ok()) return status;
+    at->Next();
   }
-  if (count == 0) return rocksdb::Status::OK();
-  BatchBuilder batch(0);
-  batch.DeleteEntries(count);
-  return batch.WriteAndSync(db_);
-}
-
-rocksdb::Status Journal::Apply(std::span<const PendingWrite> writes) {
-  // The longer the journal, the more updates of one record a checkpoint saves.
-  const bool full = record_bytes_ > memory_bytes_ || entry_bytes_ > 4 * memory_bytes_;
-  const bool checkpoint = full || !Route(writes);
-  if (checkpoint) {
-    journaled_.clear();
-    direct_.clear();
-    for (const PendingWrite& pending : writes) direct_.push_back(&pending);
-  }
-
-  const size_t journaled_bytes = BatchBytes(journaled_);
-  BatchBuilder batch(journaled_bytes + BatchBytes(direct_) + (checkpoint ? record_bytes_ : 0));
-  if (checkpoint) {
-    batch.AddInKeyOrder(*records_);
-    batch.DeleteEntries(entries_);
-  } else if (!journaled_.empty()) {
-    BatchBuilder entry(journaled_bytes);
-    entry.Add(journaled_);
-    batch.AddEntry(entries_, entry);
-  }
-  SortByKey(direct_);
-  batch.Add(direct_);
-  if (rocksdb::Status status = batch.WriteAndSync(db_); !status.ok()) return status;
-
-  if (checkpoint) {
-    record_bytes_ = entry_bytes_ = entries_ = 0;
-    auto replaced = std::make_shared<RecordIndex>();
-    const std::lock_guard lock(mutex_);
-    records_.swap(replaced);
-  } else if (!journaled_.empty()) {
-    constexpr size_t kLeastEntryBytes = 4096;  // Bounds the number of entries.
-    entry_bytes_ += std::max(journaled_bytes, kLeastEntryBytes);
-    ++entries_;
-    KeepJournaled();
-  }
-  return rocksdb::Status::OK();
-}
-
-bool Journal::Route(std::span<const PendingWrite> writes) {
-  constexpr size_t kLargeCommit = 32;
-  journaled_.clear();
-  direct_.clear();
-  SetFinder find_set(*records_);
-  for (size_t i = 0; i < writes.size(); ++i) {
-    const PendingWrite& pending = writes[i];
-    const Write& write = *pending.write;
-    // Neighbours of one partition come from a scan, which writes each record once, and in order.
-    const auto beside = [&](size_t other) {
-      return other < writes.size() && writes[other].place.partition == pending.place.partition;
-    };
-    bool journal = writes.size() >= kLargeCommit && !beside(i - 1) && !beside(i + 1) &&
-                   write.after && write.before && write.before.expires() == 0;
-    if (!journal && entries_ > 0) {
-      IndexedSet* set = find_set(write.set);
-      journal = set != nullptr && set->Find(pending.place, write.key()) != nullptr;
-      if (journal && !write.after) return false;
+  // The turn is where the numbers fall, having risen or stayed from one checkpoint to the next.
+  for (uint32_t partition = 1; partition < kPartitions; ++partition) {
+    if (partitions_[partition].first_entry < partitions_[partition - 1].first_entry) {
+      turn_ = partition;
     }
-    (journal ? journaled_ : direct_).push_back(&pending);
   }
-  return true;
+  first_entry_ = partitions_[turn_].first_entry;
+  for (next_entry_ = first_entry_; at->Valid(); at->Next(), ++next_entry_) {
+    if (at->key() != JournalKey(next_entry_)) return DamagedJournalError();
+    RETURN_IF_ERROR(LoadEntry(next_entry_, at->value().ToStringView()));
+  }
+  return FromRocks(at->status());
 }
 
-void Journal::KeepJournaled() {
-  constexpr size_t kAhead = 8;
-  SetFinder find_set(*records_);
-  for (size_t i = 0; i < journaled_.size(); ++i) {
-    const Write& write = *journaled_[i]->write;
-    const KeyPlace place = journaled_[i]->place;
-    IndexedSet* set = find_set(write.set);
-    if (set == nullptr) {
-      set = &records_->FindOrAddSet(*write.set);
-      record_bytes_ += sizeof(IndexedSet);
+absl::Status Journal::LoadEntry(uint64_t number, std::string_view entry) {
+  RecordListReader list(entry);
+  IndexedSet* set = nullptr;
+  for (ListedRecord listed; list.Next(listed);) {
+    const StoredPrefix prefix(listed.key);
+    const ValueView key(listed.key.substr(prefix.size));
+    if (prefix.size == 0 || !IsWellFormed(key.encoded())) return DamagedJournalError();
+    if (number < partitions_[prefix.partition].first_entry) continue;
+    if (set == nullptr || set->name.set != prefix.set || set->name.ns != prefix.ns) {
+      set = &records_.FindOrAddSet(prefix.name());
     }
-    if (i + kAhead < journaled_.size()) set->PrefetchSlot(journaled_[i + kAhead]->place);
+    ASSIGN_OR_RETURN(const Record record, Record::FromStored(key, listed.stored));
+    Keep(*set, KeyPlace(key), record);
+  }
+  return list.damaged() ? DamagedJournalError() : absl::OkStatus();
+}
 
-    record_bytes_ += MemoryCostOf(write.after);
-    RecordTable& table = set->tables[place.partition];
-    const std::lock_guard lock(records_->LockOf(place.partition));
-    if (RecordTable::Slot* slot = set->Find(place, write.key())) {
-      record_bytes_ -= MemoryCostOf(slot->record);
-      table.Replace(*slot, write.after);
+void Journal::Find(const SetName& set, std::span<const ValueView> keys, std::span<Record> records) {
+  IndexedSet* const indexed = records_.FindSet(set);
+  for (size_t i = 0; indexed != nullptr && i < keys.size(); ++i) {
+    const KeyPlace place(keys[i]);
+    const std::lock_guard lock(records_.LockOf(place.partition));
+    if (const RecordTable::Slot* slot = indexed->Find(place, keys[i])) records[i] = slot->record;
+  }
+}
+
+std::vector<Record> Journal::RecordsOf(const SetName& set, uint32_t partition,
+                                       std::string_view begin) {
+  std::vector<Record> records;
+  if (const IndexedSet* indexed = records_.FindSet(set)) {
+    const std::lock_guard lock(records_.LockOf(partition));
+    records.reserve(indexed->tables[partition].size());
+    indexed->tables[partition].Walk(0, [&](const RecordTable::Slot& slot) {
+      if (slot.record.key().encoded() >= begin) records.push_back(slot.record);
+      return true;
+    });
+  }
+  std::ranges::sort(records, {}, [](const Record& record) { return record.key().encoded(); });
+  return records;
+}
+
+std::vector<SetName> Journal::Sets() const {
+  const std::vector<IndexedSet*> sets = records_.Sets();
+  std::vector<SetName> names(sets.size());
+  std::ranges::transform(sets, names.begin(), &IndexedSet::name);
+  return names;
+}
+
+bool Journal::Holds(const PendingWrite& pending, SetFinder& find_set) const {
+  if (partitions_[pending.place.partition].record_bytes == 0) return false;
+  IndexedSet* const set = find_set(pending.write->set);
+  return set != nullptr && set->Find(pending.place, pending.write->key()) != nullptr;
+}
+
+Journal::Step Journal::Prepare(std::span<const PendingWrite* const> writes,
+                               uint32_t least_checkpoints, Changes& changes) {
+  Step step{.writes = writes, .first_entry = first_entry_};
+  size_t record_bytes = record_bytes_;
+  for (; step.checkpoints < kPartitions; ++step.checkpoints) {
+    const bool earned = unpaid_bytes_ >= (step.checkpoints + 1) * bytes_per_checkpoint();
+    if (!earned && record_bytes <= memory_bytes_ && step.checkpoints >= least_checkpoints) break;
+    const uint32_t partition = (turn_ + step.checkpoints) % kPartitions;
+    AddCheckpoint(partition, changes);
+    record_bytes -= partitions_[partition].record_bytes;
+    step.first_entry = step.checkpoints + 1 == kPartitions
+                           ? next_entry_
+                           : partitions_[(partition + 1) % kPartitions].first_entry;
+  }
+  for (uint64_t number = first_entry_; number < step.first_entry; ++number) {
+    changes.Delete(JournalKey(number));
+  }
+  if (writes.empty()) return step;
+
+  std::string key;
+  entry_.clear();
+  for (const PendingWrite* pending : writes) {
+    const Write& write = *pending->write;
+    key.clear();
+    AppendStorageKey(*write.set, pending->place.partition, write.key(), key);
+    if (write.after) {
+      AppendToList({key, write.after.stored()}, entry_);
     } else {
-      table.Insert(set->RankOf(place), write.after);
+      AppendToList({key, DeletionOf(write.key()).stored()}, entry_);
     }
   }
+  changes.Put(JournalKey(next_entry_), entry_);
+  constexpr size_t kLeastEntryBytes = 4096;  // Bounds the number of entries.
+  step.entry_bytes = std::max(entry_.size(), kLeastEntryBytes);
+  if (entry_.capacity() > memory_bytes_ / 8) std::string().swap(entry_);
+  return step;
+}
+
+void Journal::AddCheckpoint(uint32_t partition, Changes& changes) {
+  changes.Put(CheckpointKey(partition), std::to_string(next_entry_));
+  if (partitions_[partition].record_bytes == 0) return;
+  Liveness live;
+  const Record absent;
+  for (const IndexedSet* set : records_.Sets()) {
+    if (set->tables[partition].size() == 0) continue;
+    for (const Record& record : RecordsOf(set->name, partition, "")) {
+      changes.PutLoose(set->name, partition, record.key(), live(record) ? record : absent);
+    }
+  }
+}
+
+void Journal::Complete(const Step& step) {
+  for (uint32_t i = 0; i < step.checkpoints; ++i, turn_ = (turn_ + 1) % kPartitions) {
+    const Partition done = std::exchange(partitions_[turn_], {.first_entry = next_entry_});
+    if (done.record_bytes == 0) continue;
+    record_bytes_ -= done.record_bytes;
+    for (IndexedSet* set : records_.Sets()) {
+      std::vector<RecordTable::Slot> freed;  // Outside the lock.
+      const std::lock_guard lock(records_.LockOf(turn_));
+      freed = set->tables[turn_].Clear();
+    }
+  }
+  unpaid_bytes_ -= std::min(unpaid_bytes_, step.checkpoints * bytes_per_checkpoint());
+  unpaid_bytes_ += step.entry_bytes;
+  first_entry_ = step.first_entry;
+  if (step.writes.empty()) return;
+
+  constexpr size_t kAhead = 8;
+  ++next_entry_;
+  SetFinder find_set(records_);
+  for (size_t i = 0; i < step.writes.size(); ++i) {
+    const Write& write = *step.writes[i]->write;
+    IndexedSet* set = find_set(write.set);
+    if (set == nullptr) set = &records_.FindOrAddSet(*write.set);
+    if (i + kAhead < step.writes.size()) set->PrefetchSlot(step.writes[i + kAhead]->place);
+    if (write.after) {
+      Keep(*set, step.writes[i]->place, write.after);
+    } else {
+      Keep(*set, step.writes[i]->place, DeletionOf(write.key()));
+    }
+  }
+}
+
+void Journal::Keep(IndexedSet& set, KeyPlace place, const Record& record) {
+  size_t& partition_bytes = partitions_[place.partition].record_bytes;
+  record_bytes_ -= partition_bytes;
+  partition_bytes += MemoryCostOf(record);
+  RecordTable& table = set.tables[place.partition];
+  const std::lock_guard lock(records_.LockOf(place.partition));
+  if (RecordTable::Slot* slot = set.Find(place, record.key())) {
+    partition_bytes -= MemoryCostOf(slot->record);
+    table.Replace(*slot, record);
+  } else {
+    table.Insert(set.RankOf(place), record);
+  }
+  record_bytes_ += partition_bytes;
 }
 
 }  // namespace perigee

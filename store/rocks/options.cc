@@ -12,6 +12,7 @@
 #include <cstdio>
 
 #include "store/rocks/expiry.h"
+#include "store/rocks/layout.h"
 #include "store/store.h"
 
 namespace perigee {
@@ -32,6 +33,18 @@ class RocksErrorLog final : public rocksdb::Logger {
   }
 };
 
+// A pack is found by seeking. With this, files that have no packs of its partition are left out.
+class PackPartition final : public rocksdb::SliceTransform {
+ public:
+  const char* Name() const override { return "PerigeePackPartition"; }
+  bool InDomain(const rocksdb::Slice& key) const override {
+    return !key.empty() && key[0] == kPackPrefix && StoredPrefix(key.ToStringView()).size != 0;
+  }
+  rocksdb::Slice Transform(const rocksdb::Slice& key) const override {
+    return {key.data(), StoredPrefix(key.ToStringView()).size};
+  }
+};
+
 }  // namespace
 
 rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
@@ -44,14 +57,19 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   options.stats_persist_period_sec = 0;
   options.max_open_files = 512;
 
-  // One thread writes, in key order, so each insertion can start from the place of the last.
+  // One thread writes, in key order, so each insertion can start from the place of the last. Insert
+  // hints must stay off: older RocksDBs share them between keys and deleted ranges, which corrupts
+  // both.
   options.allow_concurrent_memtable_write = false;
-  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewFixedPrefixTransform(1));
   // The room that is kept free on the disk is a few times this.
   options.write_buffer_size = std::clamp<uint64_t>(
       std::min<uint64_t>(memory_bytes / 4, disk.size / 32), 16 << 10, 64 << 20);
   options.manifest_preallocation_size = 64 << 10;
   options.max_write_buffer_number = 2;
+  // Most keys that are read are not in a write buffer, and searching one is slow.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.01;
+  options.prefix_extractor = std::make_shared<PackPartition>();
   // Each compaction of level 0 rewrites the level below, so let more files gather for it.
   options.level0_file_num_compaction_trigger = 8;
 
@@ -68,6 +86,7 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;  // Every read asks each of these files.
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
 
   ConfigureExpiry(options);

@@ -109,12 +109,15 @@ TEST_F(Backups, OneTakenUnderWritesIsOneMomentWithItsModulesAndJobs) {
 
 TEST_F(Backups, ASlowReaderGetsTheMomentOfItsCall) {
   FillLarge(24, 1 << 20);
-  Fill(client(), "zoo", 1000);
+  // The job leaves its records packed.
+  Fill(client(), "zoo", 8000);
+  const std::string copy_i = "'set':'zoo','transform':{'expression':'{j: i}'}";
+  ASSERT_EQ(AwaitJob(client(), StartJob(client(), copy_i).id()).counts().written(), 8000);
   const auto stream = client().Open("Backups.Take", v1::TakeBackupRequest());
   v1::TakeBackupResponse reply;
   ASSERT_TRUE(stream->Read(reply));
   std::string backup = reply.data();
-  Fill(client(), "zoo", 0, 2000, [](int /*key*/) { return R"({"i":-1})"; });
+  Fill(client(), "zoo", 7000, 9000, [](int /*key*/) { return R"({"i":-1})"; });
   FillLarge(24, 1 << 18);
   while (stream->Read(reply)) backup += reply.data();
   ASSERT_OK(stream->Finish());
@@ -122,9 +125,9 @@ TEST_F(Backups, ASlowReaderGetsTheMomentOfItsCall) {
   ASSERT_EQ(RunPerigee({"restore", "-", "file:" + Path("copy")}, backup).status, 0);
   const ServerProcess copy({"--store", "file:" + Path("copy")});
   const std::map<int64_t, v1::Record> records = ReadSet(Client(copy.address()), "zoo");
-  EXPECT_EQ(records.size(), 1000);
+  EXPECT_EQ(records.size(), 8000);
   for (const auto& [key, record] : records) {
-    ASSERT_EQ(record.json(), fmt::format(R"({{"i":{}}})", key));
+    ASSERT_EQ(record.json(), fmt::format(R"({{"i":{0},"j":{0}}})", key));
   }
 }
 

@@ -3,16 +3,20 @@
 #include <absl/cleanup/cleanup.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <fstream>
 #include <map>
 #include <numeric>
+#include <set>
 #include <sstream>
+#include <thread>
 
 #include "store/rocks/cache.h"
 #include "store/rocks/directory.h"
 #include "store/rocks/layout.h"
+#include "store/rocks/record_list.h"
 #include "tests/store/fixture.h"
 
 namespace perigee {
@@ -38,7 +42,15 @@ TEST(StoredFormatTest, HashesPartitionsAndKeysNeverChange) {
   std::string key;
   AppendStorageKey({"test", "users"}, 0x81, Value::String("zoe"), key);
   EXPECT_EQ(key, "test\0users\0\x81\x04zoe"s);
-  EXPECT_EQ(JournalKey(12), "\xff"s + "0000000012");
+  EXPECT_EQ(JournalKey(12), "\xff"s + "e00000000000000000012");
+  EXPECT_EQ(CheckpointKey(12), "\xff"s + "c012");
+  std::string list;
+  AppendToList({"k", "vv"}, list);
+  EXPECT_EQ(list, "\1\0\0\0\2\0\0\0kvv"s);
+  std::string unpacked;
+  EXPECT_TRUE(UnpackList("\x0b\0\0\0\xb0"s + list, unpacked));
+  EXPECT_EQ(unpacked, list);
+  EXPECT_FALSE(UnpackList("\x0c\0\0\0\xb0"s + list, unpacked));
 }
 
 using MemoryStoreTest = StoreFixture;
@@ -169,7 +181,7 @@ TEST_F(FileStoreTest, RecordsConditionsAndCursorsSurviveReopening) {
   const Record record = Get(keys[0]);
 
   ASSERT_OK(Reopen());
-  EXPECT_EQ(Content(data_ / "FORMAT"), "perigee-store 1\n");
+  EXPECT_EQ(Content(data_ / "FORMAT"), "perigee-store 2\n");
   EXPECT_EQ(store().Scan(set_, {}, first.cursor, 10).value().records.size(), 2);
   EXPECT_FAILS(Commit(Put({}, keys[1], 6)), kConflict, "");
   EXPECT_OK(Commit(Put(record, keys[0], 6)));
@@ -207,6 +219,109 @@ TEST_F(FileStoreTest, JournaledUpdatesAgreeWithAModelThroughCheckpointsAndCrashe
     std::vector<int64_t> scanned(kKeys, kAbsent);
     for (const Record& record : ScanSet(set_)) scanned[record.key().as_int()] = NumberOf(record);
     ASSERT_EQ(scanned, model) << "round " << round;
+  }
+}
+
+// Pages are packed, so here records move between the journal, their keys and packs in every way.
+TEST_F(FileStoreTest, PackedPagesAgreeWithAModelThroughOtherWritesAndCrashes) {
+  constexpr uint32_t kPartition = 7;
+  const std::vector<int64_t> keys = KeysIn(kPartition, 900);
+  std::mt19937_64 random(3);
+  std::map<int64_t, int64_t> model;
+  cache_bytes_ = 1 << 20;
+  ASSERT_OK(Reopen());
+
+  for (int round = 0; round < 200; ++round) {
+    SCOPED_TRACE(round);
+    std::vector<Write> writes;
+    std::set<int64_t> written;
+    const auto write = [&](const Record& before, int64_t key, bool any_kind) {
+      if (!written.insert(key).second) return;
+      const uint64_t kind = any_kind ? random() % 8 : 0;
+      const bool deletes = kind == 1 && before;
+      const UnixMillis expires = kind == 2 ? 1 : kind == 3 ? NowMillis() + 3'600'000 : 0;
+      writes.push_back(deletes ? Delete(before) : Put(before, key, round, expires));
+      model[key] = round;
+      if (deletes || expires == 1) model.erase(key);
+    };
+    std::vector<Record> all;
+    std::map<int64_t, int64_t> scanned;
+    for (ScanPage page; !page.last;) {
+      page =
+          store().Scan(set_, {kPartition}, std::string(page.cursor), 50 + random() % 400).value();
+      all.insert(all.end(), page.records.begin(), page.records.end());
+    }
+    for (const Record& record : all) scanned[record.key().as_int()] = NumberOf(record);
+    ASSERT_EQ(all.size(), model.size());
+    ASSERT_EQ(scanned, model);
+
+    for (uint64_t pages = all.empty() ? 0 : random() % 3; pages > 0; --pages) {
+      const uint64_t skips_one_in = std::array{1000, 1000, 10, 2}[random() % 4];
+      const bool any_kind = random() % 6 == 0;
+      const size_t group = writes.size();
+      const size_t first = random() % all.size() / 2;
+      for (size_t i = first; i < std::min<size_t>(all.size(), first + 20 + round * 97 % 600); ++i) {
+        if (random() % skips_one_in != 0) write(all[i], all[i].key().as_int(), any_kind);
+      }
+      for (size_t i = group + 1; i < writes.size(); ++i) writes[i].joins_previous = true;
+    }
+    const bool any_kind = random() % 3 == 0;
+    for (int count = std::array{0, 5, 5, 200}[random() % 4]; count > 0; --count) {
+      const int64_t key = keys[random() % keys.size()];
+      const Record before = Get(key);
+      ASSERT_EQ(NumberOf(before), scanned.contains(key) ? scanned[key] : kAbsent) << key;
+      write(before, key, any_kind);
+    }
+    ASSERT_OK(store().Commit(writes));
+    if (round % 10 == 9) {
+      Crash();
+      ASSERT_OK(Reopen());
+    }
+  }
+}
+
+TEST_F(FileStoreTest, APackedRecordNeverComesBackOrGoesMissingUnderAReader) {
+  cache_bytes_ = 1 << 10;  // So that each read goes to RocksDB.
+  ASSERT_OK(Reopen());
+  const std::vector<int64_t> keys = KeysIn(9, 300);
+  for (const int64_t key : keys) Fill(key, key + 1, Value::Int(0));
+  std::atomic<int64_t> acknowledged = 0;
+  const std::jthread reader([&](const std::stop_token& stop) {
+    for (size_t i = 0; !stop.stop_requested(); ++i) {
+      const int64_t least = acknowledged;
+      ASSERT_GE(NumberOf(Get(keys[i % keys.size()])), least);
+      if (i % 16 != 0) continue;
+      const std::vector<Record> records = store().ScanAll(set_, {9}).value();
+      ASSERT_EQ(records.size(), keys.size());
+      for (const Record& record : records) ASSERT_GE(NumberOf(record), least);
+    }
+  });
+  // In turn: packed, loose with a TTL, packed, journaled.
+  for (int64_t round = 1; round <= 60; ++round) {
+    std::vector<Write> writes;
+    const std::vector<Record> records = store().ScanAll(set_, {9}).value();
+    for (const Record& before : records) {
+      const UnixMillis expires = round % 4 == 2 ? NowMillis() + 3'600'000 : 0;
+      writes.push_back(Put(before, before.key().as_int(), round, expires));
+    }
+    ASSERT_OK(round % 2 == 1 ? store().CommitTogether(writes) : store().Commit(writes));
+    acknowledged = round;
+  }
+}
+
+TEST_F(FileStoreTest, ListsASetThatIsOnlyInTheJournalOrOnlyInPacks) {
+  Fill(0, 100, Value::Int(1));
+  const SetName packed{"test", "packed"};
+  std::vector<Write> writes;
+  for (const int64_t key : KeysIn(1, 100)) {
+    writes.push_back(Put(packed, {}, Value::Int(key), Value::Int(1)));
+  }
+  std::ranges::sort(writes, {}, [](const Write& write) { return write.key().encoded(); });
+  ASSERT_OK(store().CommitTogether(writes));
+  for (int opening = 0; opening < 2; ++opening) {
+    EXPECT_THAT(store().ListSets("test").value(), testing::ElementsAre("packed", "things"));
+    EXPECT_EQ(ScanSet(packed).size(), 100);
+    ASSERT_OK(Reopen());
   }
 }
 
@@ -267,8 +382,10 @@ TEST_F(FileStoreTest, RefusesADirectoryThatItMustNotUse) {
   ASSERT_OK(Commit(Put({}, 1, 1)));
   store_.reset();
 
-  std::ofstream(data_ / "FORMAT") << "perigee-store 2\nmore\n";
-  ExpectRefusedUntouched(kFormatTooNew, "has format 2");
+  std::ofstream(data_ / "FORMAT") << "perigee-store 3\nmore\n";
+  ExpectRefusedUntouched(kFormatTooNew, "has format 3");
+  std::ofstream(data_ / "FORMAT") << "perigee-store 1\n";
+  ExpectRefusedUntouched(kFormatTooOld, "has format 1");
   std::ofstream(data_ / "FORMAT") << "junk";
   ExpectRefusedUntouched(kDataCorrupt, "FORMAT");
   fs::remove(data_ / "FORMAT");
@@ -310,7 +427,7 @@ TEST_F(FileStoreTest, FreesTheSpaceOfExpiredRecordsWithoutFurtherWrites) {
     for (const auto& [path, content] : Files()) {
       if (path.extension() == ".sst") bytes += content.size();
     }
-    return bytes < 5000;
+    return bytes < 8000;  // Half of it is the journal's number for each partition.
   }));
   EXPECT_EQ(ScanSet(set_).size(), 10);
 }

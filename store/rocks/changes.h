@@ -1,0 +1,60 @@
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <string>
+#include <string_view>
+
+#include "record/record.h"
+#include "store/rocks/layout.h"
+#include "store/rocks/record_list.h"
+
+namespace perigee {
+
+// Changes to RocksDB that are made together, in the order in which they were added.
+class Changes {
+ public:
+  // Keeps its memory for the next, unless that is much.
+  void Clear() {
+    constexpr size_t kMaxKeptBytes = size_t{4} << 20;
+    if (batch_.GetDataSize() > kMaxKeptBytes) batch_ = rocksdb::WriteBatch();
+    batch_.Clear();
+    status_ = rocksdb::Status::OK();
+  }
+
+  void Put(std::string_view key, std::string_view value) { Note(batch_.Put(key, value)); }
+  void Delete(std::string_view key) { Note(batch_.Delete(key)); }
+  // `end` itself stays.
+  void DeleteRange(std::string_view begin, std::string_view end) {
+    Note(batch_.DeleteRange(begin, end));
+  }
+  // An absent `record` deletes.
+  void PutLoose(const SetName& set, uint32_t partition, ValueView key, const Record& record) {
+    scratch_.clear();
+    AppendStorageKey(set, partition, key, scratch_);
+    record ? Put(scratch_, record.stored()) : Delete(scratch_);
+  }
+  // An empty `list` deletes.
+  void PutPack(std::string_view key, std::string_view list) {
+    if (list.empty()) return Delete(key);
+    PackList(list, scratch_);
+    Put(key, scratch_);
+  }
+
+  rocksdb::Status WriteAndSync(rocksdb::DB& db) {
+    rocksdb::WriteOptions options;
+    options.sync = true;
+    return status_.ok() ? db.Write(options, &batch_) : status_;
+  }
+
+ private:
+  void Note(const rocksdb::Status& status) {
+    if (!status.ok()) status_ = status;
+  }
+
+  rocksdb::WriteBatch batch_;
+  rocksdb::Status status_;
+  std::string scratch_;
+};
+
+}  // namespace perigee
