@@ -2,17 +2,15 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <rocksdb/db.h>
-#include <rocksdb/snapshot.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "store/conditions.h"
-#include "store/rocks/cursors.h"
 #include "store/rocks/expiry.h"
 #include "store/rocks/layout.h"
 #include "store/rocks/options.h"
+#include "store/rocks/reads.h"
 
 namespace perigee {
 namespace {
@@ -95,94 +93,12 @@ std::unique_ptr<Backup> Database::StartBackup() { return std::make_unique<Backup
 
 absl::Status Database::Read(const SetName& set, std::span<const ValueView> keys,
                             std::span<Record> records) {
-  journal_.Find(set, keys, records);
-  // One snapshot, since records move between their keys and packs.
-  rocksdb::ManagedSnapshot snapshot(db_.get());
-  rocksdb::ReadOptions options;
-  options.snapshot = snapshot.snapshot();
-  const bool may_be_packed = packs_.MayHold(set);
-  std::optional<PackCursor> packed;
-
-  Liveness live;
-  std::string storage_key;
-  const auto load = [&](ValueView key) -> absl::StatusOr<Record> {
-    storage_key.clear();
-    AppendStorageKey(set, PartitionOf(key), key, storage_key);
-    rocksdb::PinnableSlice stored;
-    const rocksdb::Status status =
-        db_->Get(options, db_->DefaultColumnFamily(), storage_key, &stored);
-    if (status.ok()) return Record::FromStored(key, stored.ToStringView());
-    if (!status.IsNotFound()) return FromRocks(status);
-    if (!may_be_packed) return Record();
-
-    if (!packed) packed.emplace(*db_, options);
-    storage_key.resize(storage_key.size() - key.encoded().size());
-    packed->Seek(storage_key, key.encoded());
-    RETURN_IF_ERROR(packed->status());
-    const ListedRecord* found = packed->record();
-    if (found == nullptr || found->key != key.encoded()) return Record();
-    return Record::FromStored(key, found->stored);
-  };
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (!records[i]) {
-      ASSIGN_OR_RETURN(records[i], load(keys[i]));
-    }
-    if (!live(records[i])) records[i] = {};
-  }
-  return absl::OkStatus();
+  return ReadRecords({journal_, *db_, packs_}, set, keys, records);
 }
 
-// A cursor is the least encoded key that the next page may hold.
 absl::StatusOr<ScanPage> Database::Scan(const SetName& set, uint32_t partition,
                                         const std::string& cursor, size_t limit) {
-  std::vector<Record> journaled = journal_.RecordsOf(set, partition, cursor);
-  rocksdb::ManagedSnapshot snapshot(db_.get());
-  rocksdb::ReadOptions options;
-  options.snapshot = snapshot.snapshot();
-  options.fill_cache = false;
-  std::string prefix;
-  AppendPartitionPrefix(set, partition, prefix);
-  LooseCursor loose(*db_, options, prefix, cursor, kPastEveryKey);
-  std::optional<PackCursor> packs;
-  if (packs_.MayHold(set)) packs.emplace(*db_, options).Seek(prefix, cursor);
-
-  ScanPage page;
-  Liveness live;
-  auto next = journaled.begin();
-  for (size_t seen = 0, bytes = 0;; ++seen) {
-    const ListedRecord* const packed = packs ? packs->record() : nullptr;
-    const std::string_view keys[] = {
-        next != journaled.end() ? next->key().encoded() : kPastEveryKey,
-        loose.record() != nullptr ? loose.record()->key : kPastEveryKey,
-        packed != nullptr ? packed->key : kPastEveryKey};
-    const std::string_view key = *std::ranges::min_element(keys);
-    page.last = key == kPastEveryKey;
-    if (page.last || (seen > 0 && seen >= limit) || bytes > Store::kMaxPageBytes) {
-      page.cursor = key;
-      break;
-    }
-    const bool in_journal = keys[0] == key;
-    const bool is_loose = keys[1] == key;
-    const bool is_packed = keys[2] == key;
-
-    Record record;
-    if (in_journal) {
-      record = std::move(*next++);
-    } else if (!IsWellFormed(key)) {
-      return Error(kDataCorrupt, "a stored key is damaged");
-    } else {
-      const std::string_view stored = (is_loose ? loose.record() : packed)->stored;
-      ASSIGN_OR_RETURN(record, Record::FromStored(ValueView(key), stored));
-    }
-    if (is_loose) loose.Next();
-    if (is_packed && packs) packs->Next();
-    if (!live(record)) continue;
-    bytes += record.stored().size();
-    page.records.push_back(std::move(record));
-  }
-  RETURN_IF_ERROR(loose.status());
-  if (packs) RETURN_IF_ERROR(packs->status());
-  return page;
+  return ScanRecords({journal_, *db_, packs_}, set, partition, cursor, limit);
 }
 
 absl::StatusOr<std::vector<std::string>> Database::ListSets(const std::string& ns) {

@@ -72,6 +72,10 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   options.prefix_extractor = std::make_shared<PackPartition>();
   // Each compaction of level 0 rewrites the level below, so let more files gather for it.
   options.level0_file_num_compaction_trigger = 8;
+  // That level should be no larger than they are together, also when the buffers are small.
+  options.max_bytes_for_level_base = 8 * options.write_buffer_size;
+  options.target_file_size_base =
+      std::clamp<uint64_t>(2 * options.write_buffer_size, 8 << 20, 64 << 20);
 
   // The upper levels are soon rewritten, so compressing them would cost much and save little.
   options.level_compaction_dynamic_level_bytes = true;
@@ -79,7 +83,6 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   options.compression_per_level[0] = options.compression_per_level[1] = rocksdb::kNoCompression;
 
   rocksdb::BlockBasedTableOptions table;
-  table.block_size = 8 << 10;
   table.block_cache = rocksdb::NewLRUCache(memory_bytes / 4, /*num_shard_bits=*/4);
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   // Indexes and filters grow with the data, so they live in the cache, in small pieces.

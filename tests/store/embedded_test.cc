@@ -273,10 +273,18 @@ TEST_F(FileStoreTest, PackedPagesAgreeWithAModelThroughOtherWritesAndCrashes) {
       write(before, key, any_kind);
     }
     ASSERT_OK(store().Commit(writes));
-    if (round % 10 == 9) {
-      Crash();
-      ASSERT_OK(Reopen());
+    if (round % 10 != 9) continue;
+    Crash();
+    ASSERT_OK(Reopen());
+    std::vector<Value> values(keys.size());
+    std::ranges::transform(keys, values.begin(), Value::Int);
+    std::map<int64_t, int64_t> read;
+    const std::vector<ValueView> views(values.begin(), values.end());
+    const std::vector<Record> records = store().Read(set_, views).value();
+    for (const Record& record : records) {
+      if (record) read[record.key().as_int()] = NumberOf(record);
     }
+    ASSERT_EQ(read, model);
   }
 }
 
