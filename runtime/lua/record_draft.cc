@@ -195,7 +195,8 @@ void RecordDraft::Set() {
     was_present = !ttisnil(Seen(number));
     CopyValue(Seen(number), TopValue(state_));
   }
-  if (present != was_present) present ? ++seen_count_ : --seen_count_;
+  if (was_present) --seen_count_;
+  if (present) ++seen_count_;
   bins_[number].assigned = true;
   if (shared) MarkShared(number);
   MarkUnsaved(number);

@@ -117,6 +117,11 @@ TEST(LuaSandbox, SurvivesRunningOutOfMemoryAnywhere) {
     local m = map{l = list{1, 2}, s = ('x'):rep(3000)}
     for i = 1, 30 do m['k' .. i] = {i, bytes('b')} end
     rec.m = map.merge(m, rec.m) aerospike:update(rec)
+    rec.l = list.clone(list{m.s, bytes(m.s)})
+    for i = 1, 12 do
+      aerospike:update(rec)
+      list.append(rec.l, map{[bytes('k')] = i}) bytes.append_byte(rec.l[2], i) list.trim(rec.l, 9)
+    end
     info('%s', rec.m) pcall(error, {}) pcall(string.gsub, 'a', 'a', error)
     return require('other').name)");
   const Value bins = Json(R"({"m": {"s": ")" + std::string(1000, 'y') + "\"}}");
