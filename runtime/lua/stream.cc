@@ -102,7 +102,9 @@ absl::Status Stream::Run(Watch& watch, Body body) {
   return status;
 }
 
-void Stream::Pause() { interpreter_->ReportUsage(); }
+void Stream::Pause() {
+  if (interpreter_ != nullptr) interpreter_->ReportUsage();
+}
 
 absl::Status Stream::Begin(std::span<const ValueView> args, Watch& watch) {
   if (interpreter_ == nullptr) {

@@ -465,6 +465,7 @@ TEST(LuaProgram, CountsTheRecordsOfAStreamAsCalls) {
   Harness lua("function counted(s) return s:filter(function(rec) return rec.n > 0 end) end");
   Watch watch(lua.limits, lua.cancellation);
   Stream stream(lua.program, "counted");
+  stream.Pause();  // As after an empty page, for which no part begins.
   ASSERT_OK(stream.Begin({}, watch));
   const Usage& usage = Usage::Of("main.counted");
   const uint64_t calls = usage.calls;
