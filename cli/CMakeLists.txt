@@ -13,7 +13,7 @@ if(NOT PERIGEE_SANITIZE)
   find_library(MIMALLOC mimalloc REQUIRED)
   # The loader looks for each symbol in some ninety libraries in turn, so those that define the most
   # come first. That takes a quarter off the time to start.
-  target_link_libraries(perigee PRIVATE "${MIMALLOC}" -lc -lstdc++ -lgrpc -lcrypto -lprotobuf
+  target_link_libraries(perigee PRIVATE "${MIMALLOC}" -l:libc.so.6 -lstdc++ -lgrpc -lcrypto -lprotobuf
     -lgrpc++ -lspdlog)
 endif()
 target_link_libraries(perigee PRIVATE perigee_cli)

@@ -168,8 +168,23 @@ class MsgpackReader {
 // Writes into room that the caller has made.
 struct MsgpackSink {
   void write(const char* bytes, size_t size) {
-    std::memcpy(next, bytes, size);
+    // Most pieces are a few bytes, which cost less to copy than memcpy does to call.
+    if (size > 16) {
+      std::memcpy(next, bytes, size);
+    } else if (size >= 8) {
+      CopyEnds<8>(bytes, size);
+    } else if (size >= 4) {
+      CopyEnds<4>(bytes, size);
+    } else if (size > 0) {
+      CopyEnds<1>(bytes, size);
+      next[size / 2] = bytes[size / 2];
+    }
     next += size;
+  }
+  template <size_t kBytes>
+  void CopyEnds(const char* bytes, size_t size) const {
+    std::memcpy(next, bytes, kBytes);
+    std::memcpy(next + size - kBytes, bytes + size - kBytes, kBytes);
   }
   char* next;
 };
@@ -226,7 +241,15 @@ void Pack(ValueView value, MsgpackSink& sink) {
   const auto count = static_cast<uint32_t>(items.size());
   msgpack::packer<MsgpackSink> packer(sink);
   container.is(Type::kList) ? packer.pack_array(count) : packer.pack_map(count / 2);
-  for (const ValueView item : items) Pack(item, sink);
+  for (const ValueView item : items) {
+    // Half of a record's items are its bins' names, and a branch costs less than the switch.
+    if (item.is(Type::kString)) {
+      packer.pack_str(static_cast<uint32_t>(item.as_string().size()));
+      sink.write(item.as_string().data(), item.as_string().size());
+    } else {
+      Pack(item, sink);
+    }
+  }
   return sink.next;
 }
 

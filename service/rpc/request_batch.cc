@@ -63,12 +63,6 @@ void RequestBatch::AddRecords(OneOrMany<v1::Record> messages) {
   ValueWriter scratch;
   records.reserve(items.size());
   for (const Item item : items) {
-    // A large request has left the nearest caches since it was parsed.
-    if (item.index + 2 < messages.size()) {
-      __builtin_prefetch(&messages[item.index + 2].msgpack());
-      const char* next = messages[item.index + 1].msgpack().data();
-      for (int line = 0; line < 3; ++line) __builtin_prefetch(next + 64 * line);
-    }
     absl::StatusOr<Record> record = ReadRecord(messages[item.index], item.key, now, scratch);
     if (record.ok()) {
       items[records.size()] = item;

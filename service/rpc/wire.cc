@@ -74,6 +74,15 @@ absl::Status ReadAnyValue(const v1::Value& value, ValueWriter& out) {
   return absl::OkStatus();
 }
 
+// Such a bin name is valid, which this tells without a call.
+bool IsShortAscii(std::string_view name) {
+  constexpr size_t kShortBytes = 15;
+  if (name.size() > kShortBytes) return false;
+  unsigned char bits = 0;
+  for (const char byte : name) bits |= static_cast<unsigned char>(byte);
+  return bits < 0x80;
+}
+
 absl::Status ReadAnyBins(const v1::Record& record, ValueWriter& out) {
   const bool typed = !record.bins().empty();
   const bool json = !record.json().empty();
@@ -115,7 +124,7 @@ absl::Status ReadBins(const v1::Record& record, ValueWriter& out) {
     if (!name.is(Type::kString)) {
       return Error(kInvalidValue, "a bin's name is a string, not {}", TypeName(name.type()));
     }
-    RETURN_IF_ERROR(CheckBinName(name.as_string()));
+    if (!IsShortAscii(name.as_string())) RETURN_IF_ERROR(CheckBinName(name.as_string()));
   }
   return CheckBins(bins);
 }

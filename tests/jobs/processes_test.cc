@@ -226,6 +226,15 @@ TEST_F(TransferTest, ASetComesBackWithEveryTypeKeyAndTtl) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(files_.path()), {}), 1);
 }
 
+TEST_F(TransferTest, ImportSendsNoBatchAfterOneWithARefusal) {
+  std::string text = R"({"key":0,"bins":{"$m":[[1,2]]}})";
+  for (int key = 1; key < 7000; ++key)
+    text += fmt::format("\n{{\"key\":{},\"bins\":{{\"a\":1}}}}", key);
+  EXPECT_THAT(Run({"import", "test.a"}, text).err,
+              AllOf(HasSubstr("Imported 1,999 records."), HasSubstr("stdin:1: ")));
+  EXPECT_EQ(ReadSet(Client(server_.address()), "a").size(), 1999);
+}
+
 TEST_F(TransferTest, ImportTakesFilesAsPeopleSaveThemAndNamesABadLine) {
   const std::string saved = "\xef\xbb\xbf{\"id\":1}\r\n\r\n {\"id\":2,\"a\":null}\r{\"id\":3}";
   EXPECT_EQ(Run({"import", "test.a", "--key-field", "id"}, saved).err, "Imported 3 records.\n");
