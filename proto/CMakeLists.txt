@@ -1,5 +1,5 @@
 # Only the messages are generated: service/rpc serves and calls methods through their descriptors.
-find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto HINTS "${PERIGEE_GRPC_PROTO_DIR}" REQUIRED)
 
 file(GLOB_RECURSE api CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   perigee/*.proto internal/*.proto)
