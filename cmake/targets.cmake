@@ -27,6 +27,10 @@ target_compile_options(perigee_options INTERFACE
   -Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
   # GCC 12 reports these falsely inside std::string and std::optional.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+# Debian 13's abseil deprecates HexStringToBytes, and Debian 12's lacks what replaces it.
+if(absl_VERSION VERSION_GREATER_EQUAL 20240722)
+  target_compile_options(perigee_options INTERFACE -Wno-deprecated-declarations)
+endif()
 
 # Sets `variable` to every source file in and below the current folder.
 function(perigee_sources variable)
