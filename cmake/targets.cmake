@@ -27,6 +27,10 @@ target_compile_options(perigee_options INTERFACE
   -Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
   # GCC 12 reports these falsely inside std::string and std::optional.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+# GCC 14 takes `for (... : value.as_list())` for a reference to a temporary that has gone.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  target_compile_options(perigee_options INTERFACE -Wno-dangling-reference)
+endif()
 # Debian 13's abseil deprecates HexStringToBytes, and Debian 12's lacks what replaces it.
 if(absl_VERSION VERSION_GREATER_EQUAL 20240722)
   target_compile_options(perigee_options INTERFACE -Wno-deprecated-declarations)
