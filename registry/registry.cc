@@ -16,8 +16,11 @@ absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Store& store) {
   std::unique_ptr<Registry> registry(new Registry(store));
   RETURN_IF_ERROR(registry->Refresh().status());
   if (registry->shared_) {
-    registry->refresher_ = std::jthread(
-        [self = registry.get()](const std::stop_token& stop) { self->KeepFresh(stop); });
+    registry->refresher_.emplace([self = registry.get()] {
+      // The store reports its own trouble, and the next round tries again.
+      self->Refresh().IgnoreError();
+      return absl::FromChrono(kTrustPeriod / 3);
+    });
   }
   return registry;
 }
@@ -99,15 +102,6 @@ void Registry::PublishBothHomes() {
   std::shared_ptr<const Snapshot> snapshot = std::move(next);
   const std::lock_guard lock(mutex_);
   snapshot_.swap(snapshot);
-}
-
-void Registry::KeepFresh(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
-  while (!never.wait_for(lock, stop, kTrustPeriod / 3, [&] { return stop.stop_requested(); })) {
-    Refresh().IgnoreError();  // The store reports its own trouble, and the next round tries again.
-  }
 }
 
 }  // namespace perigee

@@ -6,10 +6,11 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <thread>
+#include <optional>
 
 #include "registry/ledger.h"
 #include "registry/snapshot.h"
+#include "store/periodic_task.h"
 
 namespace perigee {
 
@@ -56,7 +57,6 @@ class Registry {
   absl::StatusOr<Ledger::State> Refresh();
   void Publish(Ledger::State state);
   void PublishBothHomes();
-  void KeepFresh(const std::stop_token& stop);
 
   const Ledger ledger_;
   const bool shared_;
@@ -69,11 +69,11 @@ class Registry {
   Ledger::State replica_state_;  // Changed under both.
 
   mutable std::mutex mutex_;  // For the rest.
-  mutable std::condition_variable_any refreshed_;
+  mutable std::condition_variable refreshed_;
   std::shared_ptr<const Snapshot> snapshot_;
   mutable Clock::time_point trusted_until_;  // The maximum while out of touch.
 
-  std::jthread refresher_;
+  std::optional<PeriodicTask> refresher_;
 };
 
 }  // namespace perigee

@@ -1,31 +1,29 @@
 #pragma once
 
-#include <absl/functional/any_invocable.h>
-
-#include <condition_variable>
-#include <deque>
-#include <mutex>
 #include <thread>
 #include <vector>
+
+#include "store/task_queue.h"
 
 namespace perigee {
 
 // Threads for work that blocks. Tasks start in order, and all finish before the pool is destroyed.
 class WorkerPool {
  public:
-  explicit WorkerPool(size_t threads);
-  ~WorkerPool();
+  explicit WorkerPool(size_t threads) : threads_(threads) {
+    for (std::jthread& thread : threads_) {
+      thread = std::jthread([this] {
+        while (Task task = queue_.Take()) task();
+      });
+    }
+  }
+  ~WorkerPool() { queue_.Close(); }
 
-  void Post(absl::AnyInvocable<void()> task);
+  void Post(Task task) { queue_.Post(std::move(task)); }
 
  private:
-  void Work();
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<absl::AnyInvocable<void()>> tasks_;
-  bool stopping_ = false;
-  std::vector<std::thread> threads_;
+  TaskQueue queue_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace perigee

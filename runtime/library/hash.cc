@@ -3,6 +3,8 @@
 #include <openssl/evp.h>
 #include <xxhash.h>
 
+#include <stdexcept>
+
 #include "record/error.h"
 
 namespace perigee::library {
@@ -26,6 +28,15 @@ absl::StatusOr<std::string_view> DigestOf(Digest digest, std::string_view conten
     return Error(kInvalidConfig, "this system's OpenSSL does not offer {}", kNames[index]);
   }
   return std::string_view(reinterpret_cast<const char*>(buffer.data()), size);
+}
+
+std::array<char, 32> Sha256(std::string_view content) {
+  DigestBuffer buffer;
+  const absl::StatusOr<std::string_view> digest = DigestOf(Digest::kSha256, content, buffer);
+  if (!digest.ok()) throw std::runtime_error(std::string(MessageOf(digest.status())));
+  std::array<char, 32> bytes{};
+  digest->copy(bytes.data(), bytes.size());
+  return bytes;
 }
 
 uint64_t Xxh3(std::string_view content) { return XXH3_64bits(content.data(), content.size()); }

@@ -16,6 +16,9 @@ using DigestBuffer = std::array<unsigned char, 64>;
 absl::StatusOr<std::string_view> DigestOf(Digest digest, std::string_view content,
                                           DigestBuffer& buffer);
 
+// For Perigee's own use, which cannot do without it: throws where DigestOf would fail.
+std::array<char, 32> Sha256(std::string_view content);
+
 // The 64-bit form, with no seed.
 uint64_t Xxh3(std::string_view content);
 

@@ -5,16 +5,16 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <optional>
-#include <stdexcept>
 #include <vector>
 
 #include "record/key.h"
 #include "record/text.h"
+#include "runtime/library/hash.h"
 
 namespace perigee {
 namespace {
@@ -159,18 +159,7 @@ Keyring::PrincipalPtr Keyring::FindCertificate(std::string_view name) const {
 }
 
 Keyring::Digest Keyring::DigestOf(std::string_view token) {
-  // OpenSSL's one-step SHA256 looks the algorithm up, under a lock, each time.
-  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  thread_local const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(
-      EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  Digest digest{};
-  auto* bytes = reinterpret_cast<unsigned char*>(digest.data());
-  if (EVP_DigestInit_ex(context.get(), sha256, nullptr) != 1 ||
-      EVP_DigestUpdate(context.get(), token.data(), token.size()) != 1 ||
-      EVP_DigestFinal_ex(context.get(), bytes, nullptr) != 1) {
-    throw std::runtime_error("OpenSSL cannot compute SHA-256");
-  }
-  return digest;
+  return std::bit_cast<Digest>(library::Sha256(token));
 }
 
 }  // namespace perigee

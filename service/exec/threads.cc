@@ -100,25 +100,4 @@ void ElasticThreads::Supervise() {
   }
 }
 
-TaskPool::~TaskPool() {
-  const std::lock_guard lock(mutex_);
-  closing_ = true;
-  posted_.notify_all();
-}
-
-void TaskPool::Post(Task task) {
-  const std::lock_guard lock(mutex_);
-  tasks_.push_back(std::move(task));
-  posted_.notify_one();
-}
-
-Task TaskPool::Next() {
-  std::unique_lock lock(mutex_);
-  posted_.wait(lock, [this] { return closing_ || !tasks_.empty(); });
-  if (tasks_.empty()) return nullptr;
-  Task task = std::move(tasks_.front());
-  tasks_.pop_front();
-  return task;
-}
-
 }  // namespace perigee

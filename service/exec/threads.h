@@ -1,20 +1,17 @@
 // Threads that run users' code, and so cannot be trusted to come back soon.
 #pragma once
 
-#include <absl/functional/any_invocable.h>
-
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <list>
 #include <mutex>
 #include <thread>
 
-namespace perigee {
+#include "store/task_queue.h"
 
-using Task = absl::AnyInvocable<void()>;
+namespace perigee {
 
 // The cores that this process may use.
 int AvailableCores();
@@ -57,19 +54,14 @@ class ElasticThreads {
 // Runs tasks on ElasticThreads, in the order given. Thread-safe.
 class TaskPool {
  public:
-  explicit TaskPool(int size) : threads_(size, [this] { return Next(); }) {}
+  explicit TaskPool(int size) : threads_(size, [this] { return queue_.Take(); }) {}
   // Runs the tasks that are left.
-  ~TaskPool();
+  ~TaskPool() { queue_.Close(); }
 
-  void Post(Task task);
+  void Post(Task task) { queue_.Post(std::move(task)); }
 
  private:
-  Task Next();
-
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::deque<Task> tasks_;
-  bool closing_ = false;
+  TaskQueue queue_;
   ElasticThreads threads_;
 };
 

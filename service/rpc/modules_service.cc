@@ -1,13 +1,11 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
-#include <openssl/sha.h>
-
-#include <array>
 
 #include "perigee/v1/modules.pb.h"
 #include "record/limits.h"
 #include "record/text.h"
 #include "registry/modules.h"
+#include "runtime/library/hash.h"
 #include "service/rpc/paging.h"
 #include "service/rpc/services.h"
 #include "service/rpc/wire.h"
@@ -15,18 +13,13 @@
 namespace perigee {
 namespace {
 
-std::string Sha256Hex(std::string_view text) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
-
 void DescribeModule(const Definition& module, bool live, v1::Module& out) {
   out.set_name(module.name);
   out.set_version(module.version);
   out.set_live(live);
   WriteTime(module.created, *out.mutable_create_time());
-  out.set_sha256(Sha256Hex(SourceOf(module)));
+  const auto digest = library::Sha256(SourceOf(module));
+  out.set_sha256(absl::BytesToHexString({digest.data(), digest.size()}));
   for (const std::string_view function : FunctionsOf(module)) {
     out.add_functions(Printable(function, kMaxNameBytes));
   }
