@@ -137,9 +137,23 @@ local function refusal_of(i, flags)
   end
 end
 
+-- HSET drops a field's own expiry, on servers that have those. The check raises on the others.
+local function set_fields(name, items)
+  if not pcall(redis.acl_check_cmd, 'HPEXPIRETIME', name, 'FIELDS', '1', '') then
+    return call_on(items, #items, 'HSET', name)
+  end
+  for i = 1, #items, 2 do
+    local expiry = call('HPEXPIRETIME', name, 'FIELDS', '1', items[i])[1]
+    call('HSET', name, items[i], items[i + 1])
+    if expiry > 0 then
+      call('HPEXPIREAT', name, string.format('%d', expiry), 'FIELDS', '1', items[i])
+    end
+  end
+end
+
 local function change_hash(name, change)
   -- In this order, the hash never becomes empty, which would drop its expiry.
-  call_on(change[1], #change[1], 'HSET', name)
+  set_fields(name, change[1])
   call_on(change[2], #change[2], 'HDEL', name)
   if change[3] == 0 then call('PERSIST', name)
   elseif change[3] then call('PEXPIREAT', name, change[3]) end
@@ -292,7 +306,8 @@ local key = ARGV[1]
 for i = 2, #ARGV do
   local words = {}
   for word in ARGV[i]:gmatch('%S+') do words[#words + 1] = word == 'key' and key or word end
-  if not redis.acl_check_cmd(unpack(words)) then return words[1] end
+  local known, allowed = pcall(redis.acl_check_cmd, unpack(words))
+  if known and not allowed then return words[1] end
 end
 return false
 )lua";

@@ -51,7 +51,7 @@ const Script& SweepScript();
 const Script& ReadHashesScript();
 
 // Arguments: a key, then sample commands such as "GET key". Gives the name of the first that the
-// user may not run on that key, or nil.
+// server has and the user may not run on that key, or nil.
 const Script& ForbiddenCommandScript();
 
 }  // namespace perigee::redis

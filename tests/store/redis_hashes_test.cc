@@ -44,6 +44,21 @@ class RedisHashesTest : public StoreFixture {
           {"odd", {"o[d]*:", "*:string"}}}};
 };
 
+TEST_F(RedisHashesTest, AWrittenFieldKeepsItsOwnExpiry) {
+  if (!IsOnPath("valkey-server")) GTEST_SKIP() << "valkey-server is not installed";
+  const RedisServer valkey({.program = "valkey-server"});
+  options_.url = valkey.url() + "?timeout_ms=60000";
+  ASSERT_OK(Mount());
+  valkey.Cli({"HSET", "user:1", "code", "1", "n", "1"});
+  valkey.Cli({"HPEXPIREAT", "user:1", "4102444800123", "FIELDS", "1", "code"});
+  ASSERT_OK(Commit(Change(User("1"), "1", R"({"code": 2, "n": 2, "new": 3})")));
+  ASSERT_OK(Commit(Change({}, "2", R"({"n": 2})")));
+  EXPECT_EQ(valkey.Cli({"HMGET", "user:1", "code", "n", "new"}), "2\n2\n3");
+  EXPECT_EQ(valkey.Cli({"HPEXPIRETIME", "user:1", "FIELDS", "3", "code", "n", "new"}),
+            "4102444800123\n-1\n-1");
+  store_.reset();
+}
+
 TEST_F(RedisHashesTest, TextIsANumberOnlyIfItIsSpelledAsOne) {
   const std::string cases[][3] = {
       {"n", "5", "5"},

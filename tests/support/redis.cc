@@ -40,7 +40,7 @@ RedisServer::RedisServer(Setup setup) : setup_(std::move(setup)) {
 }
 
 void RedisServer::Start() {
-  std::vector<std::string> argv = {"redis-server",
+  std::vector<std::string> argv = {setup_.program,
                                    "--bind",
                                    "127.0.0.1",
                                    "--port",

@@ -16,6 +16,7 @@ class RedisServer {
     std::vector<std::string> cli_flags{};  // What redis-cli then needs to get in.
     bool tls = false;                      // `flags` name the certificates.
     bool cluster = false;
+    std::string program = "redis-server";
   };
 
   RedisServer() : RedisServer(Setup{}) {}

@@ -38,7 +38,8 @@ class HashSource final : public Store {
       RETURN_IF_ERROR(CheckPermissions(
           own_->client(), set.prefix,
           {"MGET key", "TYPE key", "HLEN key", "HGETALL key", "PEXPIRETIME key", "HSET key 1 1",
-           "HDEL key 1", "DEL key", "PERSIST key", "PEXPIREAT key 1"}));
+           "HDEL key 1", "DEL key", "PERSIST key", "PEXPIREAT key 1", "HPEXPIRETIME key FIELDS 1 1",
+           "HPEXPIREAT key 1 FIELDS 1 1"}));
     }
     RETURN_IF_ERROR(own_->Start());
     verified_ = true;
