@@ -194,6 +194,12 @@ void WriteTypedBins(const MapView& bins, v1::Record& out) {
   google::protobuf::UnknownFieldSet& fields = UnknownFieldsOf(out);
   TypedSerializer serializer;
   for (const auto [name, value] : bins) {
+    // For a long string, one more copy costs more than a message.
+    if (constexpr size_t kLongBytes = 4096;
+        value.depth() == 0 && value.encoded().size() > kLongBytes) {
+      WriteTyped(value, (*out.mutable_bins())[std::string(name.as_string())]);
+      continue;
+    }
     serializer.Bin(name, value);
     serializer.MoveTo(fields, v1::Record::kBinsFieldNumber);
   }
