@@ -67,7 +67,7 @@ void PerigeeServer::Load(int keys, const std::function<Value(int)>& bins) const 
   }
 }
 
-void PerigeeServer::IncrementAll(int records) const {
+double PerigeeServer::IncrementAll(int records) const {
   auto request = InBenchSet<v1::StartJobRequest>();
   request.set_function("bench.increment");
   request.set_args_json(R"(["n"])");
@@ -78,6 +78,8 @@ void PerigeeServer::IncrementAll(int records) const {
   for (v1::Job update; progress->Read(update);) job = update;
   Check(job.state() == v1::JOB_STATE_SUCCEEDED && std::cmp_equal(job.counts().written(), records),
         job.ShortDebugString());
+  return static_cast<double>(job.end_time().seconds() - job.create_time().seconds()) +
+         (job.end_time().nanos() - job.create_time().nanos()) / 1e9;
 }
 
 Value PerigeeServer::SumByGroup(const std::string& bin) const {

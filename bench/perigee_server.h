@@ -31,8 +31,9 @@ class PerigeeServer {
 
   // Puts `bins(key)` under KeyName(key) for each key below `keys`.
   void Load(int keys, const std::function<Value(int)>& bins) const;
-  // Runs a job that adds 1 to the bin `n`, and must write so many records.
-  void IncrementAll(int records) const;
+  // Runs a job that adds 1 to the bin `n`, and must write so many records. Returns the seconds
+  // from its start to its end, which Watch reports up to 100 ms later.
+  double IncrementAll(int records) const;
   // The sum of `bin` in each group.
   Value SumByGroup(const std::string& bin) const;
 
