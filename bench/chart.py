@@ -6,8 +6,9 @@ import sys
 from xml.sax.saxutils import escape
 
 # The chart brings its own background, so that it reads the same on light and dark pages.
-PAPER, INK, FAINT, GRID, MET, MISSED = "#ffffff", "#1f2328", "#59636e", "#d8dee4", "#54aeff", "#fb8f44"
-WIDTH, PLOT_LEFT, PLOT_RIGHT, TOP, ROW = 820, 330, 730, 62, 34
+PAPER, INK, FAINT, GRID = "#ffffff", "#1f2328", "#59636e", "#d8dee4"
+MET, MISSED = "#54aeff", "#fb8f44"
+WIDTH, PLOT_LEFT, PLOT_RIGHT, TOP, ROW = 820, 330, 710, 62, 34
 TICKS = [0.5, 1, 2, 5, 10, 20, 50, 100, 200]
 
 
@@ -42,7 +43,7 @@ def draw(workloads):
            f'viewBox="0 0 {WIDTH} {bottom + 34}" font-family="Helvetica, Arial, sans-serif">')
     yield f'<rect width="{WIDTH}" height="{bottom + 34}" rx="8" fill="{PAPER}"/>'
     yield label(16, 28, "How many times less a record costs in Perigee than in its peer", 16, INK)
-    yield label(16, 47, "Server CPU, on a logarithmic scale. The black mark is the aim.")
+    yield label(16, 47, "Server CPU, on a logarithmic scale. The black mark is the aim, and orange falls short of it.")
     for tick in (tick for tick in TICKS if tick <= high):
         yield box(place(tick) - 0.5, TOP, 1, bottom - TOP, FAINT if tick == 1 else GRID)
         yield label(place(tick), bottom + 18, f"{tick:g}×", anchor="middle")
@@ -53,7 +54,7 @@ def draw(workloads):
         left, right = sorted((place(1), place(ratio)))
         yield box(left, y + 9, right - left, 16, MET if ratio >= aim else MISSED)
         yield box(place(aim) - 1.25, y + 5, 2.5, 24, INK)
-        yield label(PLOT_RIGHT + 2, y + 22, f"{ratio:#.2g}".rstrip(".") + "×", 13, INK)
+        yield label(PLOT_RIGHT + 6, y + 22, f"{ratio:#.2g}".rstrip(".") + "×", 13, INK)
         yield label(WIDTH - 10, y + 22, f"aim {aim:g}", 11, anchor="end")
     yield "</svg>"
 
