@@ -13,7 +13,15 @@
 namespace perigee {
 
 absl::StatusOr<std::string> ReadUserFile(const std::string& path, size_t max_bytes) {
+  const auto too_large = [&] {
+    return Error(kLimitExceeded, "{} is over the limit of {} bytes", Quote(path), max_bytes);
+  };
   std::string content;
+  std::error_code no_size;
+  if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size && path != "-") {
+    if (size > max_bytes) return too_large();
+    content.reserve(size);
+  }
   std::FILE* file = path == "-" ? stdin : std::fopen(path.c_str(), "rb");
   int error = file == nullptr ? errno : 0;
   while (error == 0 && !std::feof(file) && content.size() <= max_bytes) {
@@ -23,9 +31,7 @@ absl::StatusOr<std::string> ReadUserFile(const std::string& path, size_t max_byt
   }
   if (file != nullptr && file != stdin) std::fclose(file);
   if (error != 0) return CannotRead(path, error);
-  if (content.size() > max_bytes) {
-    return Error(kLimitExceeded, "{} is over the limit of {} bytes", Quote(path), max_bytes);
-  }
+  if (content.size() > max_bytes) return too_large();
   return content;
 }
 
