@@ -8,6 +8,8 @@
 
 #include <cmath>
 #include <fstream>
+#include <future>
+#include <mutex>
 
 #include "runtime/lua/memory_budget.h"
 #include "runtime/lua/usage.h"
@@ -133,9 +135,41 @@ void ScrapeJob(const v1::Job& job, Scrape& out) {
             labels);
 }
 
-void ScrapeJobs(Jobs& jobs, Scrape& out) {
+using JobList = absl::StatusOr<std::vector<v1::Job>>;
+
+// Lists the jobs on a thread of its own, so that a store that hangs does not hide every metric.
+// Thread-safe.
+class JobLister {
+ public:
+  explicit JobLister(Jobs& jobs) : jobs_(jobs) {}
+
+  // If the store is slow, it is the list before.
+  JobList List() {
+    constexpr std::chrono::seconds kPatience{2};
+    const std::lock_guard lock(mutex_);
+    TakeListing({});
+    if (!listing_.valid()) {
+      listing_ = std::async(std::launch::async, [this] { return jobs_.List(); });
+      TakeListing(kPatience);
+    }
+    return last_;
+  }
+
+ private:
+  void TakeListing(std::chrono::seconds patience) {
+    if (listing_.valid() && listing_.wait_for(patience) == std::future_status::ready) {
+      last_ = listing_.get();
+    }
+  }
+
+  Jobs& jobs_;
+  std::mutex mutex_;
+  JobList last_;
+  std::future<JobList> listing_;
+};
+
+void ScrapeJobs(const JobList& all, Scrape& out) {
   constexpr int kMaxLabelledJobs = 100;
-  const absl::StatusOr<std::vector<v1::Job>> all = jobs.List();
   if (!all.ok()) return;
   std::map<int, int> in_state;
   int labelled = 0;
@@ -179,7 +213,7 @@ class ServerCollector final : public prometheus::Collectable {
     ScrapeRequests(reception_, out);
     ScrapeFunctions(out);
     ScrapeStores(stores_, out);
-    if (backend_.store_up) ScrapeJobs(backend_.jobs, out);
+    if (backend_.store_up) ScrapeJobs(job_lister_.List(), out);
     ScrapeProcess(out);
     return out.Take();
   }
@@ -188,6 +222,7 @@ class ServerCollector final : public prometheus::Collectable {
   const Reception& reception_;
   const AllStoreMeters& stores_;
   Backend& backend_;
+  mutable JobLister job_lister_{backend_.jobs};
 };
 
 class PrometheusEndpoint final : public MetricsEndpoint {
