@@ -61,6 +61,7 @@ class Batch {
   std::vector<Record> records;  // For kGiven, one for each item.
   std::string gate;             // The module whose code Run runs, if any.
   bool background = false;      // Nobody is waiting for it, so jobs need not give way to it.
+  bool hand_off = false;        // The thread that brings it has other requests to take in.
   size_t request_bytes = 0;
 
  private:
@@ -68,6 +69,7 @@ class Batch {
   friend class Round;
 
   std::atomic<size_t> unsettled_ = 0;
+  bool parked_ = false;
 };
 
 // An item of a batch, and which of a round's records it works on.

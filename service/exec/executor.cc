@@ -5,6 +5,8 @@
 #include <map>
 #include <thread>
 
+#include "service/exec/read_plan.h"
+
 namespace perigee {
 
 // One read, run and commit. A batch's first round covers all its keys; after a conflict, a round
@@ -14,6 +16,7 @@ class Round {
   static void OfBatch(Executor& executor, Batch& batch) {
     auto* round = new Round(executor, batch.target);
     round->batch_ = &batch;
+    round->hands_off_ = batch.hand_off;
     round->AssignSlots();
     if (batch.mode == Batch::Mode::kGiven || batch.items.empty()) {
       round->read_ = std::move(batch.records);
@@ -110,9 +113,48 @@ class Round {
 
   void Read() {
     read_.resize(keys_.size());
+    if (keys_.size() > ReadPlan::kSafeKeys) {
+      plan_ = std::make_unique<ReadPlan>(keys_, read_, SmallSetSlot() == SetHash());
+      return ReadSlice();
+    }
     store().Read(target_.name, keys_, read_, Then([](Round& round, const absl::Status& status) {
                    status.ok() ? round.Run() : round.Abandon(status);
                  }));
+  }
+
+  void ReadSlice() {
+    if (plan_->Next()) {
+      return store().Read(target_.name, plan_->keys(), plan_->records(),
+                          Then([](Round& round, const absl::Status& status) {
+                            status.ok() ? round.ReadSlice() : round.Abandon(status);
+                          }));
+    }
+    SmallSetSlot().store(plan_->found_only_small() ? SetHash() : 0, std::memory_order_relaxed);
+    if (plan_->within_limit() < keys_.size()) FailUnread(plan_->within_limit());
+    Run();
+  }
+
+  size_t SetHash() const {
+    const std::hash<std::string> hash;
+    return 31 * hash(target_.name.ns) + hash(target_.name.set);
+  }
+  std::atomic<size_t>& SmallSetSlot() const {
+    return executor_.small_sets_[SetHash() % executor_.small_sets_.size()];
+  }
+
+  // The steps from this slot on go to the front, as if they had run.
+  void FailUnread(size_t first_slot) {
+    std::vector<Step> read;
+    const absl::Status status = BatchReadLimitError();
+    for (const Step step : steps_) {
+      if (step.slot < first_slot) {
+        read.push_back(step);
+      } else {
+        step.batch->Fail(step.index, status);
+        steps_[steps_run_++] = step;
+      }
+    }
+    std::ranges::copy(read, std::span(steps_).subspan(steps_run_).begin());
   }
 
   // Runs the steps that are left, a batch's at a time, each within its module's gate.
@@ -125,6 +167,10 @@ class Round {
           !executor_.gates_.Enter(batch.gate, batch.request_bytes,
                                   [this] { Run(/*inside_gate=*/true); })) {
         return;
+      }
+      // The module's later calls then find its gate full, and wait there, where they are counted.
+      if (gated && std::exchange(hands_off_, false)) {
+        return executor_.pool_.Post([this] { Run(/*inside_gate=*/true); });
       }
       const std::span<const Step> rest = std::span(steps_).subspan(steps_run_);
       const auto end = batch_ != nullptr ? rest.end() : std::ranges::find_if(rest, [&](Step step) {
@@ -214,6 +260,7 @@ class Round {
           turns.push_back({keys_[slot], std::move(steps)});
         }
       }
+      if (!conflicts.empty()) executor_.Park(*batch_);
       StartRounds(turns);
       return CountSettled(*batch_, steps_.size() + 1);
     }
@@ -228,8 +275,10 @@ class Round {
     for (const Step& step : steps_) CountSettled(*step.batch, 1);
   }
 
-  static void CountSettled(Batch& batch, size_t count) {
-    if (batch.unsettled_.fetch_sub(count, std::memory_order_acq_rel) == count) batch.Finish();
+  void CountSettled(Batch& batch, size_t count) const {
+    if (batch.unsettled_.fetch_sub(count, std::memory_order_acq_rel) != count) return;
+    if (batch.parked_) executor_.gates_.Unpark(batch.gate, batch.request_bytes);
+    batch.Finish();
   }
 
   Store& store() const { return *target_.space.store; }
@@ -239,6 +288,8 @@ class Round {
   Batch* batch_ = nullptr;         // In a batch's first round.
   std::vector<Value> owned_keys_;  // In any other.
   int conflicts_ = 0;
+  bool hands_off_ = false;
+  std::unique_ptr<ReadPlan> plan_;
 
   std::vector<Step> steps_;
   size_t steps_run_ = 0;
@@ -259,10 +310,31 @@ void Executor::Execute(Batch& batch) {
   if (!batch.background && !foreground_seen_.load(std::memory_order_relaxed)) {
     foreground_seen_.store(true, std::memory_order_relaxed);
   }
+  // Once some wait for the pool, all do: else the rest would go on piling up out of sight.
+  if (batch.gate.empty() && !batch.background &&
+      (batch.hand_off || handed_off_.load(std::memory_order_relaxed) > 0)) {
+    ++handed_off_;
+    return pool_.Post([this, &batch] {
+      --handed_off_;
+      Start(batch);
+    });
+  }
+  Start(batch);
+}
+
+void Executor::Start(Batch& batch) {
   // One more for the first round, which needs the batch even if every item goes to a queue.
-  batch.unsettled_ = batch.items.size() + 1;
+  const size_t items = batch.items.size();
+  batch.unsettled_ = items + 1;
   if (batch.mode == Batch::Mode::kCommit) queues_.Divert(batch);
+  if (batch.items.size() < items) Park(batch);
   Round::OfBatch(*this, batch);
+}
+
+// Else a slow module could fill the whole server through the queue of one key.
+void Executor::Park(Batch& batch) {
+  if (batch.gate.empty() || std::exchange(batch.parked_, true)) return;
+  gates_.Park(batch.gate, batch.request_bytes);
 }
 
 }  // namespace perigee

@@ -31,6 +31,10 @@ class Gates {
   bool Enter(const std::string& name, size_t request_bytes, Task later);
   void Leave(const std::string& name);
 
+  // Between these, a request that waits elsewhere counts as in its module's queue.
+  void Park(const std::string& name, size_t request_bytes);
+  void Unpark(const std::string& name, size_t request_bytes);
+
   size_t waiting() const { return waiting_calls_; }
   uint64_t shed() const { return shed_; }
 
@@ -38,16 +42,20 @@ class Gates {
   struct Gate {
     int inside = 0;
     std::list<std::pair<Task, size_t>> waiting;  // With their requests' bytes.
-    size_t waiting_bytes = 0;
+    Load queued;                                 // Those, and the parked.
   };
+  using GateMap = absl::flat_hash_map<std::string, Gate>;
 
   bool HasRoom(const std::string& name, size_t request_bytes);
+  void AddQueued(Gate& gate, size_t request_bytes);
+  void RemoveQueued(Gate& gate, size_t request_bytes);
+  void EraseIfUnused(GateMap::iterator gate);
 
   const int width_;
   const Load room_;
   TaskPool& pool_;
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, Gate> gates_;  // Only those in use.
+  GateMap gates_;  // Only those in use.
   std::atomic<size_t> waiting_calls_ = 0;
   size_t waiting_bytes_ = 0;
   std::atomic<uint64_t> shed_ = 0;

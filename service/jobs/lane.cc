@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "service/exec/read_plan.h"
+
 namespace perigee {
 namespace {
 
@@ -75,12 +77,15 @@ absl::StatusOr<Lane::Report> Lane::RunPage(size_t limit, const Allowance& allowa
   next.set_cursor(page.cursor);
   next.set_leg_scanned(page.last);
 
-  const std::vector<ValueView> keys = KeysOf(page.records);
+  std::vector<ValueView> keys = KeysOf(page.records);
   std::vector<Record> targets;
   if (!work.destination) {
     targets = std::move(page.records);
   } else if (!keys.empty()) {
-    ASSIGN_OR_RETURN(targets, records_store().Read(written_set().name, keys));
+    ASSIGN_OR_RETURN(targets, ReadWithinLimit(keys, [&](std::span<const ValueView> slice) {
+                       return records_store().Read(written_set().name, slice);
+                     }));
+    for (; keys.size() > targets.size(); keys.pop_back()) AddPending(keys.back(), next);
   }
 
   Tally tally = TallyFor(next, allowance);

@@ -1,6 +1,5 @@
 #include "service/rpc/grpc_calls.h"
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
@@ -26,6 +25,8 @@ class GrpcCall : public Call {
   }
 
   size_t request_bytes() const override { return request_bytes_; }
+
+  bool crowded() const override { return board_.backlog.piling_up(); }
 
   bool limited() const final { return principal_ != nullptr && principal_->limited(); }
 
@@ -95,6 +96,7 @@ class GrpcCall : public Call {
   void Dispatch() {
     started_ = Meter::Clock::now();
     request_ = nullptr;
+    if (board_.backlog.CountRequest()) board_.QueueMarker();
     if (const absl::Status status = Receive(); !status.ok()) return Finish(status);
     method_.route.handler(*this, *request_, *response_);
   }
@@ -367,6 +369,15 @@ void Switchboard::Accept(MethodService& method) {
   } else {
     (new UnaryCall(*this, method))->Await();
   }
+}
+
+// Only during a call, so the queue is still open. It gives the marker out before it closes.
+void Switchboard::QueueMarker() {
+  // Shared, since another thread may replace it before Set has returned.
+  const auto alarm = std::make_shared<grpc::Alarm>();
+  marker = alarm;
+  marker_tag = [this](bool /*ok*/) { backlog.MarkerCame(); };
+  alarm->Set(queue.get(), std::chrono::system_clock::time_point(), &marker_tag);
 }
 
 void Switchboard::Drain() {

@@ -1,6 +1,7 @@
 // The transport's calls on a completion queue: each from its arrival until gRPC is done with it.
 #pragma once
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/impl/service_type.h>
 
@@ -11,6 +12,7 @@
 #include <string>
 
 #include "service/access/rules.h"
+#include "service/rpc/backlog_gauge.h"
 #include "service/rpc/reception.h"
 #include "service/rpc/router.h"
 
@@ -48,11 +50,16 @@ struct Switchboard {
   void Accept(MethodService& method);
   // Ends each two-way stream as soon as it has answered what it has read.
   void Drain();
+  void QueueMarker();
 
   Reception& reception;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::atomic<int64_t> calls = 0;  // Call objects alive, those that await a client included.
   TaskPool blocking{2};
+
+  BacklogGauge backlog;
+  std::shared_ptr<grpc::Alarm> marker;
+  Tag marker_tag;
 
   std::atomic<bool> draining = false;
   std::mutex streams_mutex;

@@ -3,11 +3,9 @@
 #include <absl/strings/escaping.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <openssl/sha.h>
-
-#include <array>
 
 #include "record/value_writer.h"
+#include "runtime/library/hash.h"
 
 namespace perigee {
 namespace {
@@ -22,9 +20,7 @@ const SetName& ReceiptSet() {
 
 std::string Fingerprint(std::string_view text) {
   constexpr size_t kKeptBytes = 18;
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return absl::WebSafeBase64Escape({reinterpret_cast<const char*>(digest.data()), kKeptBytes});
+  return absl::WebSafeBase64Escape({library::Sha256(text).data(), kKeptBytes});
 }
 
 // Not of the bytes that came, in which a map's entries may be in any order.

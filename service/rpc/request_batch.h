@@ -58,6 +58,7 @@ class RequestBatch : public Batch {
   RequestBatch(Call& call, Target batch_target, Mode batch_mode)
       : Batch(std::move(batch_target), batch_mode, call.cancellation()), call_(call) {
     request_bytes = call.request_bytes();
+    hand_off = call.crowded();
   }
 
   void Refuse(const absl::Status& status) final { call_.Finish(status); }
@@ -101,6 +102,7 @@ class ResultBatch : public RequestBatch {
     if (key.empty() || mode != Mode::kCommit) return backend.executor.Execute(*this);
     receipts_ =
         &call_.New<Receipts>(backend, call_, *this, [this](size_t index, std::string_view kept) {
+          CountReply(kept.size());
           Result& restored = Fresh(index);
           if (!restored.ParseFromArray(kept.data(), static_cast<int>(kept.size()))) return false;
           if (is_single() && restored.has_error()) single_status_ = FromWire(restored.error());

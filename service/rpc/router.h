@@ -24,6 +24,9 @@ class Call {
   // As it came over the wire.
   virtual size_t request_bytes() const = 0;
 
+  // Whether requests are piling up behind this one, unseen by the bounds on load.
+  virtual bool crowded() const = 0;
+
   // Whether the caller is kept to some namespaces or catalogs.
   virtual bool limited() const = 0;
   // Fails if `message`, of a type that some request or reply holds, names a namespace or catalog

@@ -2,6 +2,7 @@
 #include <absl/hash/hash.h>
 
 #include "registry/linker.h"
+#include "service/exec/read_plan.h"
 #include "service/pushdown/plan.h"
 #include "service/pushdown/sql_mount.h"
 #include "service/rpc/request_batch.h"
@@ -29,7 +30,16 @@ class TransformBatch final : public ResultBatch<v1::TransformResult> {
     RETURN_IF_ERROR(source.Prepare(target.name, pushdown_).status());
     std::vector<ValueView> keys(items.size());
     std::ranges::transform(items, keys.begin(), &Item::key);
-    ASSIGN_OR_RETURN(records, source.ReadWith(target.name, keys, pushdown_, computed_));
+    const auto read = [&](std::span<const ValueView> slice) {
+      sql::Computed computed;
+      auto rows = source.ReadWith(target.name, slice, pushdown_, computed);
+      for (auto& [key, values] : computed) computed_.insert_or_assign(key, std::move(values));
+      return rows;
+    };
+    ASSIGN_OR_RETURN(records, ReadWithinLimit(keys, read));
+    for (; items.size() > records.size(); items.pop_back()) {
+      Fail(items.back().index, BatchReadLimitError());
+    }
     return absl::OkStatus();
   }
 
