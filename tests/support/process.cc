@@ -54,9 +54,7 @@ std::string Scratch::Read(const std::string& name) const {
 
 Process::Process(const Invocation& invocation) {
   std::vector<std::string> args = invocation.argv;
-  if (args.at(0) == "perigee") {
-    args[0] = std::filesystem::read_symlink("/proc/self/exe").replace_filename("perigee");
-  }
+  if (args.at(0) == "perigee") args[0] = PerigeeProgram();
   std::vector<std::string> variables = invocation.environment;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (!std::string_view(*variable).starts_with("PERIGEE_")) variables.emplace_back(*variable);
@@ -116,6 +114,10 @@ Finished Process::Stop(int signal) {
   return Wait();
 }
 
+std::string PerigeeProgram() {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename("perigee");
+}
+
 Finished RunProgram(const Invocation& invocation) { return Process(invocation).Wait(); }
 
 Finished RunPerigee(std::vector<std::string> args, std::string input) {
@@ -141,6 +143,17 @@ ServerProcess::ServerProcess(std::vector<std::string> flags, std::vector<std::st
 void ServerProcess::Start() {
   process_ = std::make_unique<Process>(invocation_);
   address_ = process_->Await("listening on ");
+}
+
+size_t ServerProcess::Metric(const std::string& name) const {
+  const std::string url = "http://" + process_->Await("metrics on ") + "/metrics";
+  std::istringstream lines(RunProgram({{"curl", "-sS", "--noproxy", "*", url}}).out);
+  double sum = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.substr(0, line.find_first_of("{ ")) != name) continue;
+    sum += std::stod(line.substr(line.rfind(' ')));
+  }
+  return static_cast<size_t>(sum);
 }
 
 Finished ServerProcess::Shell(std::string script, std::vector<std::string> flags) const {

@@ -69,6 +69,7 @@ class Process {
   std::optional<int> status_;
 };
 
+std::string PerigeeProgram();
 Finished RunProgram(const Invocation& invocation);
 Finished RunPerigee(std::vector<std::string> args, std::string input = "");
 bool IsOnPath(const std::string& program);
@@ -87,6 +88,9 @@ class ServerProcess {
   const std::string& address() const { return address_; }
   std::string data_directory() const { return scratch_.path() + "/data"; }
   Process& process() { return *process_; }
+
+  // The sum of the metric's series. It needs --metrics-listen.
+  size_t Metric(const std::string& name) const;
 
   // Runs a script in `perigee shell`.
   Finished Shell(std::string script, std::vector<std::string> flags = {}) const;

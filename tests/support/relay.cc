@@ -2,12 +2,14 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <list>
 #include <optional>
 #include <stdexcept>
+#include <vector>
 
 namespace perigee {
 namespace {
@@ -78,8 +80,17 @@ bool Relay::trap_is_set() {
 
 void Relay::Serve(const std::stop_token& stop, int listener, int server_port) {
   std::list<Link> links;
-  for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+  while (!stop.stop_requested()) {
+    std::vector<pollfd> sockets = {{listener, POLLIN}};
+    for (const Link& link : links) {
+      if (link.fault == Fault::kFreezeClient) continue;
+      sockets.insert(sockets.end(), {{link.client, POLLIN}, {link.server, POLLIN}});
+    }
+    poll(sockets.data(), frozen_ ? 0 : sockets.size(), /*timeout=*/10);
     if (frozen_) continue;
+    if (loses_replies_.exchange(false)) {
+      for (Link& link : links) link.fault = link.fault.value_or(Fault::kLoseReply);
+    }
     const int client = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
     if (client >= 0) links.emplace_back(client, server_port);
     links.remove_if([&](Link& link) { return !Pump(link); });

@@ -24,6 +24,8 @@ class Relay {
   void Freeze(bool frozen) { frozen_ = frozen; }
   void SetTrap(std::string text, Fault fault);
   bool trap_is_set();
+  // Each connection that is open now ends with the server's next answer on it.
+  void LoseNextReplies() { loses_replies_ = true; }
 
  private:
   struct Link;
@@ -33,6 +35,7 @@ class Relay {
 
   int port_ = 0;
   std::atomic<bool> frozen_ = false;
+  std::atomic<bool> loses_replies_ = false;
   std::mutex mutex_;
   std::string trap_;
   Fault fault_ = Fault::kLoseReply;

@@ -19,11 +19,6 @@ namespace {
 // Servers in a test's process would otherwise print an audit entry for every module.
 [[maybe_unused]] const bool kLogIsQuiet = (ConfigureLog(Severity::kWarn, LogFormat::kText), true);
 
-std::unique_ptr<google::protobuf::Message> NewMessage(const google::protobuf::Descriptor* type) {
-  auto* factory = google::protobuf::MessageFactory::generated_factory();
-  return std::unique_ptr<google::protobuf::Message>(factory->GetPrototype(type)->New());
-}
-
 template <typename Request>
 Request InDemoSet() {
   Request request;
@@ -33,6 +28,11 @@ Request InDemoSet() {
 }
 
 }  // namespace
+
+std::unique_ptr<google::protobuf::Message> NewMessage(const google::protobuf::Descriptor* type) {
+  auto* factory = google::protobuf::MessageFactory::generated_factory();
+  return std::unique_ptr<google::protobuf::Message>(factory->GetPrototype(type)->New());
+}
 
 void ParseMessage(std::string_view json, google::protobuf::Message& message) {
   std::string text(json);

@@ -15,6 +15,8 @@ namespace perigee {
 std::string CallJson(const Client& client, std::string_view method, std::string_view request,
                      Client::Timeout timeout = {});
 
+std::unique_ptr<google::protobuf::Message> NewMessage(const google::protobuf::Descriptor* type);
+
 // Parses a message from that form. Throws if it is wrong.
 void ParseMessage(std::string_view json, google::protobuf::Message& message);
 template <typename Message>
