@@ -10,6 +10,7 @@
 #include "record/json.h"
 #include "record/msgpack.h"
 #include "record/text.h"
+#include "tests/fuzz/msgpack_model.h"
 #include "tests/fuzz/target.h"
 
 namespace perigee::fuzz {
@@ -100,6 +101,11 @@ void CheckStored(std::string_view stored) {
 
 void FuzzRecord(std::string_view input) {
   CheckStored(input);
+  const std::optional<Value> model = ModelMsgpack(input);
+  ValueWriter unpacked;
+  Require(ReadMsgpack(input, unpacked).ok() == model.has_value(), "we refuse what msgpack-c does");
+  if (model) RequireSame(unpacked.view(), *model, "we read what msgpack-c does");
+
   for (const auto read : {ReadMsgpack, ReadJson}) {
     ValueWriter out;
     const absl::Status status = read(input, out);
