@@ -36,6 +36,7 @@ constexpr Workload kWorkloads[] = {
     {"shared-redis", SharedRedis, "Increment records that Redis holds", "WATCH and MULTI", 10},
     {"shared-postgres", SharedPostgres, "Increment records that PostgreSQL holds",
      "SELECT FOR UPDATE, in wall time", 10},
+    {"job-durable-first", FirstJobDurable, "A set's first job, which packs its records"},
     {"shared-redis-replicas", SharedRedisReplicas,
      "The same through four replicas, all on the same keys"},
     {"job-latency", JobLatency, "Calls beside a job"},

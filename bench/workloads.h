@@ -29,6 +29,7 @@ void Scaling();
 // scans.cc
 void Job();
 void JobDurable();
+void FirstJobDurable();
 void Aggregate();
 
 // transform.cc

@@ -119,7 +119,7 @@ void RedisStore::Fetch(const SetName& set, std::span<const ValueView> keys,
 
 void RedisStore::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
   for (Write& write : writes) write.status = absl::OkStatus();
-  if (!cached_ || !DirectCommitter::Suits(writes) || direct_.resting()) {
+  if (!cached_ || !direct_.Suits(writes)) {
     return CommitWithHashes(writes, {}, std::move(done));
   }
   direct_.Commit(writes, [this, writes, done = std::move(done)](const auto& settled) mutable {

@@ -40,12 +40,15 @@ size_t WireBytes(std::span<const Write> writes) {
 
 }  // namespace
 
-bool DirectCommitter::Suits(std::span<const Write> writes) {
+bool DirectCommitter::Suits(std::span<const Write> writes) const {
+  if (resting()) return false;
+  // A small batch may as well share a transaction that is due anyway.
+  const size_t fewest = sending_ ? 2 : kFewestToCache;
   size_t plain = 0;
-  for (size_t i = 0; i < writes.size() && plain < kFewestToCache; ++i) {
+  for (size_t i = 0; i < writes.size() && plain < fewest; ++i) {
     if (IsPlainUpdate(writes, i)) ++plain;
   }
-  return plain == kFewestToCache && WireBytes(writes) <= kTransactionBytes;
+  return plain == fewest && WireBytes(writes) <= kTransactionBytes;
 }
 
 void DirectCommitter::Commit(std::span<Write> writes, Done done) {
@@ -60,7 +63,7 @@ void DirectCommitter::Commit(std::span<Write> writes, Done done) {
   {
     const std::lock_guard lock(mutex_);
     waiting_.push_back(std::move(member));
-    if (std::exchange(sending_, true)) return;
+    if (sending_.exchange(true)) return;
   }
   SendNext();
 }

@@ -28,7 +28,7 @@ class DirectCommitter {
 
   // While other processes commit all the time, transactions fail, and caching is wasted too.
   bool resting() const { return Clock::now() < rest_until_.load(); }
-  static bool Suits(std::span<const Write> writes);
+  bool Suits(std::span<const Write> writes) const;
   void Commit(std::span<Write> writes, Done done);
 
  private:
@@ -56,7 +56,7 @@ class DirectCommitter {
 
   std::mutex mutex_;
   std::deque<Waiting> waiting_;
-  bool sending_ = false;
+  std::atomic<bool> sending_ = false;
 
   Clock::duration rest_{};  // Grows when a transaction fails, and shrinks when one is made.
   std::atomic<Clock::time_point> rest_until_{};

@@ -6,7 +6,8 @@
 namespace perigee::redis {
 namespace {
 
-constexpr size_t kBytesPerBucket = 1024;
+// Roomy, since one record that is pushed out can cost its batch two more round trips.
+constexpr size_t kBytesPerBucket = 512;
 // A large record costs the server little for its size, and would push out many that cost more.
 constexpr size_t kLargestHotRecord = size_t{16} << 10;
 constexpr size_t kMostHotSets = 4096;
@@ -27,7 +28,7 @@ HotRecords::SetId HotRecords::IdOf(const SetName& set) {
 }
 
 void HotRecords::PrefetchAfter(std::span<const Mark> marks, size_t at) {
-  constexpr size_t kAhead = 8;
+  constexpr size_t kAhead = 12;
   if (at + 2 * kAhead < marks.size()) __builtin_prefetch(&BucketOf(marks[at + 2 * kAhead]));
   if (at + kAhead >= marks.size()) return;
   for (const Entry& entry : BucketOf(marks[at + kAhead])) {
