@@ -6,6 +6,7 @@ void KeyQueues::Divert(Batch& batch) {
   if (size_.load(std::memory_order_relaxed) == 0) return;
   const std::lock_guard lock(mutex_);
   std::erase_if(batch.items, [&](const Batch::Item& item) {
+    if (QueuesLike(item.key) == 0) return false;
     const auto queue = queues_.find(NameOf(batch.target.name, item.key));
     if (queue == queues_.end()) return false;
     queue->second.push_back({&batch, item.index, 0});
@@ -17,6 +18,7 @@ bool KeyQueues::JoinOrOwn(const SetName& set, ValueView key, std::span<const Ste
   const std::lock_guard lock(mutex_);
   const auto [queue, created] = queues_.try_emplace(NameOf(set, key));
   size_ = queues_.size();
+  if (created) ++QueuesLike(key);
   if (!created) queue->second.insert(queue->second.end(), steps.begin(), steps.end());
   return created;
 }
@@ -26,7 +28,10 @@ void KeyQueues::TakeWaiting(const SetName& set, ValueView key, std::vector<Step>
   const auto queue = queues_.find(NameOf(set, key));
   steps.insert(steps.end(), queue->second.begin(), queue->second.end());
   queue->second.clear();
-  if (steps.empty()) queues_.erase(queue);
+  if (steps.empty()) {
+    queues_.erase(queue);
+    --QueuesLike(key);
+  }
   size_ = queues_.size();
 }
 

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <span>
@@ -29,6 +30,7 @@ class KeyQueues {
   void TakeWaiting(const SetName& set, ValueView key, std::vector<Step>& steps);
 
  private:
+  uint32_t& QueuesLike(ValueView key) { return kinds_[HashKey(key) % kinds_.size()]; }
   // A text that names the key, in a buffer that the next call reuses.
   const std::string& NameOf(const SetName& set, ValueView key);
 
@@ -36,6 +38,8 @@ class KeyQueues {
   std::mutex mutex_;
   absl::flat_hash_map<std::string, std::vector<Step>> queues_;
   std::string name_;
+  // How many queues there are for each kind of key, which spares most keys the look-up.
+  std::array<uint32_t, 1024> kinds_{};
 };
 
 }  // namespace perigee

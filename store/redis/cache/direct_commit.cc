@@ -111,6 +111,9 @@ absl::StatusOr<Reply> DirectCommitter::Transact(Connection& connection, Party& p
   }
 
   Command mset{"MSET"};
+  size_t bytes = 0;
+  for (const Waiting& member : party) bytes += member.bytes;
+  mset.Reserve(bytes);
   std::string marks;
   for (Waiting& member : party) Judge(member, mset, marks);
   // Even with nothing to set, this starts the log that the next batch needs.
@@ -157,7 +160,6 @@ absl::StatusOr<bool> DirectCommitter::Begin(Connection& connection) {
 // Assumes that the transaction is going to be made, so that its later writes see the earlier.
 void DirectCommitter::Judge(Waiting& member, Command& mset, std::string& marks) {
   HotRecords& hot = cache_.hot();
-  mset.Reserve(member.bytes);
   RecordNamer namer(layout_);
   const SetName* set = nullptr;
   HotRecords::SetId id{};

@@ -130,10 +130,20 @@ absl::StatusOr<Reply> Connection::Ask(const Command& command) {
 
 void Connection::Queue(const Command& command) {
   const std::string count = fmt::format("*{}\r\n", command.arguments());
-  for (const std::string_view part : {std::string_view(count), command.encoded()}) {
-    // A failure stays in the context, and nothing is sent after it.
+  // A failure stays in the context, and nothing is sent after it.
+  const auto append = [this](std::string_view part) {
     redisAppendFormattedCommand(context_.get(), part.data(), part.size());
+  };
+  append(count);
+  // hiredis copies what it sends. A slice at a time, the copy stays in the processor's cache.
+  constexpr size_t kSliceBytes = size_t{64} << 10;
+  std::string_view rest = command.encoded();
+  for (; rest.size() > kSliceBytes && context_->err == 0; rest.remove_prefix(kSliceBytes)) {
+    append(rest.substr(0, kSliceBytes));
+    for (int done = 0; done == 0 && redisBufferWrite(context_.get(), &done) == REDIS_OK;) {
+    }
   }
+  append(rest);
 }
 
 absl::StatusOr<Reply> Connection::Receive() {

@@ -18,7 +18,7 @@ class Connection {
   // Also refuses a server that is too old, or not of the kind that `options` ask for.
   static absl::StatusOr<Connection> Open(const Options& options, const Address& address);
 
-  // Commands are sent together, by the next Receive.
+  // Commands are sent together, by the next Receive at the latest.
   void Queue(const Command& command);
   absl::StatusOr<Reply> Receive();
 
