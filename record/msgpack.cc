@@ -1,9 +1,8 @@
 #include "record/msgpack.h"
 
-#include <msgpack/pack.hpp>
+#include <msgpack.hpp>
 
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -14,156 +13,83 @@
 namespace perigee {
 namespace {
 
-constexpr uint8_t kTypedBytesExtension = 1;
-constexpr uint8_t kGeoJsonExtension = 23;
+constexpr int8_t kTypedBytesExtension = 1;
+constexpr int8_t kGeoJsonExtension = 23;
 
-// The library's parser allocates a stack for each value, and takes twice as long.
-//
-// Each step returns false once it has set `failure_`, or if the input has run out.
-class MsgpackReader {
+// NOLINTBEGIN(readability-identifier-naming): the library chooses these names.
+class MsgpackReader : public msgpack::null_visitor {
  public:
-  MsgpackReader(std::string_view packed, ValueWriter& out) : rest_(packed), out_(out) {}
+  explicit MsgpackReader(ValueWriter& out) : out_(out), outer_containers_(out.open_containers()) {}
 
-  absl::Status Read() {
-    if (Item(0) && rest_.empty()) return absl::OkStatus();
-    if (failure_.ok()) Fail("it is not exactly one whole value");
-    return failure_;
+  const absl::Status& failure() const { return failure_; }
+
+  bool visit_nil() { return out_.Nil(), true; }
+  bool visit_boolean(bool value) { return out_.Bool(value), true; }
+  bool visit_negative_integer(int64_t number) { return out_.Int(number), true; }
+  bool visit_positive_integer(uint64_t number) {
+    if (number > INT64_MAX) return Fail("an integer does not fit in 64 signed bits");
+    return out_.Int(static_cast<int64_t>(number)), true;
   }
-
- private:
-  bool Item(int depth) {
-    uint8_t tag = 0;
-    if (!Take(tag)) return false;
-    if (tag < 0x80 || tag >= 0xe0) return out_.Int(static_cast<int8_t>(tag)), true;
-    if (tag >= 0xa0 && tag < 0xc0) return Sized(Type::kString, tag & 0x1f, depth);
-    if (tag < 0xa0) return Sized(tag < 0x90 ? Type::kMap : Type::kList, tag & 0x0f, depth);
-    switch (tag) {
-        // clang-format off
-      case 0xc0: return out_.Nil(), true;
-      case 0xc2: case 0xc3: return out_.Bool(tag == 0xc3), true;
-      case 0xc4: return WithSize<uint8_t>(Type::kBytes, depth);
-      case 0xc5: return WithSize<uint16_t>(Type::kBytes, depth);
-      case 0xc6: return WithSize<uint32_t>(Type::kBytes, depth);
-      case 0xc7: return Extension<uint8_t>();
-      case 0xc8: return Extension<uint16_t>();
-      case 0xc9: return Extension<uint32_t>();
-      case 0xca: return Number<float, uint32_t>();
-      case 0xcb: return Number<double, uint64_t>();
-      case 0xcc: return Number<uint8_t>();
-      case 0xcd: return Number<uint16_t>();
-      case 0xce: return Number<uint32_t>();
-      case 0xcf: return Number<uint64_t>();
-      case 0xd0: return Number<int8_t, uint8_t>();
-      case 0xd1: return Number<int16_t, uint16_t>();
-      case 0xd2: return Number<int32_t, uint32_t>();
-      case 0xd3: return Number<int64_t, uint64_t>();
-      case 0xd4: case 0xd5: case 0xd6: case 0xd7: case 0xd8: return Extension(1U << (tag - 0xd4));
-      case 0xd9: return WithSize<uint8_t>(Type::kString, depth);
-      case 0xda: return WithSize<uint16_t>(Type::kString, depth);
-      case 0xdb: return WithSize<uint32_t>(Type::kString, depth);
-      case 0xdc: return WithSize<uint16_t>(Type::kList, depth);
-      case 0xdd: return WithSize<uint32_t>(Type::kList, depth);
-      case 0xde: return WithSize<uint16_t>(Type::kMap, depth);
-      case 0xdf: return WithSize<uint32_t>(Type::kMap, depth);
-      default: return false;
-        // clang-format on
-    }
-  }
-
-  template <typename Kind, typename Bits = Kind>
-  bool Number() {
-    Bits bits = 0;
-    if (!Take(bits)) return false;
-    const auto number = std::bit_cast<Kind>(bits);
-    if constexpr (std::is_floating_point_v<Kind>) {
-      out_.Double(number);
-    } else {
-      if (!std::in_range<int64_t>(number)) return Fail("an integer does not fit in 64 signed bits");
-      out_.Int(static_cast<int64_t>(number));
-    }
-    return true;
-  }
-
-  template <typename Size>
-  bool WithSize(Type type, int depth) {
-    Size size = 0;
-    return Take(size) && Sized(type, size, depth);
-  }
-
-  bool Sized(Type type, size_t size, int depth) {
-    if (type >= Type::kList) return Container(type, size, depth + 1);
-    std::string_view content;
-    if (!TakeBytes(size, content)) return false;
-    type == Type::kString ? out_.String(content) : out_.Bytes(content);
-    return true;
-  }
-
-  // Takes in the code for scalars, and nothing that is rare.
-  [[gnu::flatten, gnu::noinline]] bool Container(Type type, size_t size, int depth) {
-    // A record's bins are one level more.
-    if (depth > kMaxValueDepth + 1) return FailTooDeep();
-    const bool is_map = type == Type::kMap;
-    is_map ? out_.BeginMap() : out_.BeginList();
-    for (size_t i = 0; i < (is_map ? 2 * size : size); ++i) {
-      const size_t start = out_.size();
-      if (!Item(depth)) return false;
-      if (is_map && i % 2 == 0 && !IsKey(out_.view_from(start))) {
-        return Fail("a map's key is an integer, a string or bytes");
-      }
-    }
-    is_map ? out_.EndMap() : out_.EndList();
-    return true;
-  }
-
-  template <typename Size>
-  bool Extension() {
-    Size size = 0;
-    return Take(size) && Extension(size);
-  }
-
-  [[gnu::noinline]] bool Extension(size_t size) {
-    uint8_t type = 0;
-    std::string_view body;
-    if (!Take(type) || !TakeBytes(size, body)) return false;
-    if (type == kGeoJsonExtension && IsUtf8(body)) return out_.GeoJson(body), true;
-    if (type == kTypedBytesExtension && !body.empty() && body[0] != 0) {
+  bool visit_float32(float number) { return out_.Double(number), true; }
+  bool visit_float64(double number) { return out_.Double(number), true; }
+  bool visit_str(const char* text, uint32_t size) { return out_.String({text, size}), true; }
+  bool visit_bin(const char* content, uint32_t size) { return out_.Bytes({content, size}), true; }
+  bool visit_ext(const char* extension, uint32_t size) {
+    if (size == 0) return Fail("an extension has no type");
+    const std::string_view body(extension + 1, size - 1);
+    if (extension[0] == kGeoJsonExtension && IsUtf8(body)) return out_.GeoJson(body), true;
+    if (extension[0] == kTypedBytesExtension && !body.empty() && body[0] != 0) {
       return out_.Bytes(body.substr(1), static_cast<uint8_t>(body[0])), true;
     }
     return Fail("an extension is neither typed bytes (1) nor GeoJSON text (23)");
   }
 
-  bool TakeBytes(size_t size, std::string_view& bytes) {
-    if (rest_.size() < size) return false;
-    bytes = {rest_.data(), size};
-    rest_.remove_prefix(size);
+  bool start_array(uint32_t /*size*/) { return out_.BeginList(), IsShallowEnough(); }
+  bool end_array() { return out_.EndList(), true; }
+  bool start_map(uint32_t /*size*/) { return out_.BeginMap(), IsShallowEnough(); }
+  bool end_map() { return out_.EndMap(), true; }
+  bool start_map_key() {
+    key_start_ = out_.size();
+    in_key_ = true;
     return true;
   }
-
-  // Big-endian.
-  template <typename Unsigned>
-  bool Take(Unsigned& number) {
-    std::string_view bytes;
-    if (!TakeBytes(sizeof number, bytes)) return false;
-    std::memcpy(&number, bytes.data(), sizeof number);
-    number = static_cast<Unsigned>(__builtin_bswap64(number) >> (64 - 8 * sizeof number));
-    return true;
+  bool end_map_key() {
+    in_key_ = false;
+    return IsKey(out_.view_from(key_start_)) || FailOnKey();
   }
 
-  [[gnu::noinline]] bool Fail(std::string_view message) {
+ private:
+  bool Fail(std::string_view message) {
     failure_ = Error(kInvalidValue, "invalid MessagePack: {}", message);
     return false;
   }
+  bool FailOnKey() { return Fail("a map's key is an integer, a string or bytes"); }
 
-  [[gnu::noinline]] bool FailTooDeep() {
+  bool IsShallowEnough() {
+    if (in_key_) return FailOnKey();
+    // A record's bins are one level more.
+    if (out_.open_containers() - outer_containers_ <= kMaxValueDepth + 1) return true;
     failure_ =
         Error(kLimitExceeded, "the value is nested deeper than the limit of {}", kMaxValueDepth);
     return false;
   }
 
-  std::string_view rest_;
   ValueWriter& out_;
+  int outer_containers_;
+  size_t key_start_ = 0;
+  bool in_key_ = false;
   absl::Status failure_;
 };
+
+// Writes into room that the caller has made.
+struct MsgpackSink {
+  void write(const char* bytes, size_t size) {
+    std::memcpy(next, bytes, size);
+    next += size;
+  }
+  char* next;
+};
+// NOLINTEND(readability-identifier-naming)
 
 // Writes into room that the caller has made.
 struct MsgpackSink {
@@ -255,8 +181,15 @@ void Pack(ValueView value, MsgpackSink& sink) {
 
 }  // namespace
 
-absl::Status ReadMsgpack(std::string_view packed, ValueWriter& out) {
-  return MsgpackReader(packed, out).Read();
+[[gnu::flatten]] absl::Status ReadMsgpack(std::string_view packed, ValueWriter& out) {
+  MsgpackReader reader(out);
+  size_t used = 0;
+  const bool parsed = msgpack::parse(packed.data(), packed.size(), used, reader);
+  if (!reader.failure().ok()) return reader.failure();
+  if (!parsed || used != packed.size()) {
+    return Error(kInvalidValue, "invalid MessagePack: it is not exactly one whole value");
+  }
+  return absl::OkStatus();
 }
 
 void AppendMsgpack(ValueView value, std::string& out) {
