@@ -29,6 +29,8 @@ class Round {
  private:
   // Conflicts in a key's queue come from other replicas. After this many the key is reserved.
   static constexpr int kConflictsBeforeReserving = 2;
+  // A call that comes to one of them later waits for the whole round.
+  static constexpr size_t kMostSharedKeys = 128;
   static constexpr std::chrono::milliseconds kReservationSlack{1000};
 
   Round(Executor& executor, Target target) : executor_(executor), target_(std::move(target)) {}
@@ -41,7 +43,7 @@ class Round {
   };
 
   // Keys that only one batch waits for share a round, and so its trips to the store. Any other key
-  // has its own, so that nobody waits for a stranger's function on another key.
+  // has its own, so that one batch's slow function does not hold up another's keys.
   void StartRounds(std::span<const Turn> turns) const {
     std::vector<Round*> rounds;
     std::map<std::pair<const Batch*, int>, Round*> shared;
@@ -52,7 +54,7 @@ class Round {
           std::ranges::all_of(steps, [&](const Step& step) { return step.batch == batch; });
       Round* own = nullptr;
       Round*& round = shares ? shared[{batch, conflicts}] : own;
-      if (round == nullptr) {
+      if (round == nullptr || round->owned_keys_.size() == kMostSharedKeys) {
         round = rounds.emplace_back(new Round(executor_, batch->target));
         round->conflicts_ = conflicts;
       }
@@ -208,12 +210,16 @@ class Round {
       }
     }
     if (writes_.empty()) return reserves() ? Unreserve() : Settle();
+    // Side writes alone do not end a reservation.
+    if (reserves() && !changes_[0].made) {
+      return store().Commit(writes_, Then([](Round& round) { round.Unreserve(); }));
+    }
     store().Commit(writes_, Then([](Round& round) { round.Settle(); }));
   }
 
   void Abandon(const absl::Status& status) {
     for (const Step& step : steps_) step.batch->Fail(step.index, status);
-    Settle();
+    reserves() ? Unreserve() : Settle();
   }
 
   // Fails the steps whose writes failed, and takes out and returns those whose writes conflicted.
