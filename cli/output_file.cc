@@ -36,15 +36,21 @@ absl::Status WriteOutputFile(const std::string& path, std::filesystem::perms per
     return std::fflush(stdout) == 0 ? absl::OkStatus() : CannotWriteOutput(path);
   }
   std::error_code unknown;
-  const auto found = std::filesystem::symlink_status(path, unknown);
-  const bool in_place = exists(found) && !is_regular_file(found);
-  const std::string written = in_place ? path : fmt::format("{}.{}.part", path, getpid());
+  const auto found = std::filesystem::status(path, unknown);
+  // These stand for a descriptor, even if that is a regular file's.
+  const bool descriptor = path == "/dev/stdout" || path.starts_with("/dev/fd/");
+  const bool in_place = descriptor || (exists(found) && !is_regular_file(found));
+  std::string target = std::filesystem::canonical(path, unknown);  // A link stays one.
+  if (unknown) target = path;
+  const std::string written = in_place ? path : fmt::format("{}.{}.part", target, getpid());
   const int fd =
       open(written.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (in_place ? O_TRUNC : O_EXCL),
            static_cast<mode_t>(permissions));
   std::FILE* file = fd < 0 ? nullptr : fdopen(fd, "wb");
   if (file == nullptr) return CannotWriteOutput(path);
-  if (is_regular_file(found)) std::filesystem::permissions(written, found.permissions(), unknown);
+  if (!in_place && exists(found)) {
+    std::filesystem::permissions(written, found.permissions() & permissions, unknown);
+  }
 
   CatchInterrupts({SIGINT, SIGTERM, SIGHUP});
   absl::Status status = write(file);
@@ -54,11 +60,11 @@ absl::Status WriteOutputFile(const std::string& path, std::filesystem::perms per
   }
   if (std::fclose(file) != 0) status.Update(CannotWriteOutput(path));
   if (in_place) return status;
-  if (status.ok() && std::rename(written.c_str(), path.c_str()) != 0) {
+  if (status.ok() && std::rename(written.c_str(), target.c_str()) != 0) {
     status = CannotWriteOutput(path);
   }
   if (!status.ok()) std::remove(written.c_str());
-  SyncDirectoryOf(path);
+  SyncDirectoryOf(target);
   return status;
 }
 

@@ -38,7 +38,7 @@ absl::Status CheckFirstLine(std::FILE* backup) {
   while (!line.ends_with('\n') && line.size() < kMaxLineBytes) {
     RETURN_IF_ERROR(ReadExactly(backup, &line.append(1, '\0').back(), 1));
   }
-  return CheckFormatLine(line, kBackupPrefix, "the backup's first line");
+  return FormatVersionIn(line, kBackupPrefix, "the backup's first line").status();
 }
 
 absl::Status WriteFrames(std::FILE* backup, rocksdb::DB& db) {
@@ -103,8 +103,8 @@ absl::Status Backup::MakeFrame() {
 }
 
 absl::Status RestoreBackup(std::FILE* backup, const std::string& directory) {
-  RETURN_IF_ERROR(CheckFirstLine(backup));
   return DataDirectory::Create(directory, [backup](const std::string& path) -> absl::Status {
+    RETURN_IF_ERROR(CheckFirstLine(backup));
     rocksdb::Options options = TunedOptions(StoreOptions().cache_bytes / 2, DiskAt(path));
     options.create_if_missing = true;
     options.avoid_flush_during_shutdown = true;  // After a failure it would be in vain.

@@ -51,6 +51,25 @@ absl::Status PrepareRecovery(const rocksdb::Options& options, const DataDirector
                directory.acknowledged_at_open() - db->GetLatestSequenceNumber());
 }
 
+// Format 1 differs only in its journal, whose entries are RocksDB's own batches. They go together
+// at the end, so after a crash all are applied again, in order.
+absl::Status UpgradeFormat1(rocksdb::DB& db) {
+  rocksdb::WriteBatch spent;
+  for (uint32_t number = 0;; ++number) {
+    const std::string key = kJournalPrefix + fmt::format("{:010}", number);
+    std::string entry;
+    const rocksdb::Status found = db.Get({}, key, &entry);
+    if (found.IsNotFound()) break;
+    RETURN_IF_ERROR(FromRocks(found));
+    rocksdb::WriteBatch records(std::move(entry));
+    RETURN_IF_ERROR(FromRocks(db.Write({}, &records)));
+    RETURN_IF_ERROR(FromRocks(spent.Delete(key)));
+  }
+  rocksdb::WriteOptions synced;
+  synced.sync = true;
+  return FromRocks(db.Write(synced, &spent));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path,
@@ -63,6 +82,10 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, directory->database_path(), &db)));
   std::unique_ptr<Database> database(new Database(
       std::move(directory), std::unique_ptr<rocksdb::DB>(db), options.write_buffer_size));
+  if (database->directory_->format_at_open() == 1) {
+    RETURN_IF_ERROR(UpgradeFormat1(*db));
+    RETURN_IF_ERROR(database->directory_->WriteFormat());
+  }
   RETURN_IF_ERROR(database->journal_.Load(*db));
   RETURN_IF_ERROR(database->packs_.Load());
   return database;

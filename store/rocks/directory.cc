@@ -54,17 +54,16 @@ Disk DiskAt(const std::string& path) {
   return {.size = found.f_blocks * found.f_frsize, .free = found.f_bavail * found.f_frsize};
 }
 
-absl::Status CheckFormatLine(std::string_view text, std::string_view prefix,
-                             std::string_view what) {
+absl::StatusOr<int> FormatVersionIn(std::string_view text, std::string_view prefix,
+                                    std::string_view what) {
   const std::string line(text.substr(0, text.find('\n')));
   int version = 0;
   if (!line.starts_with(prefix) || !absl::SimpleAtoi(line.substr(prefix.size()), &version) ||
       version < 1) {
     return Error(kDataCorrupt, "{} is damaged or not Perigee's", what);
   }
-  if (version == DataDirectory::kFormatVersion) return absl::OkStatus();
-  return Error(version > DataDirectory::kFormatVersion ? kFormatTooNew : kFormatTooOld,
-               "{} has format {}; this release reads only {}", what, version,
+  if (version <= DataDirectory::kFormatVersion) return version;
+  return Error(kFormatTooNew, "{} has format {}; this release reads up to {}", what, version,
                DataDirectory::kFormatVersion);
 }
 
@@ -125,12 +124,13 @@ absl::Status DataDirectory::Lock() {
   return Error(kStoreLocked, "it is locked: another process is using it");
 }
 
-absl::Status DataDirectory::CheckFormat() const {
+absl::Status DataDirectory::CheckFormat() {
   const int fd = openat(directory_fd_, kFormatFile, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return errno == ENOENT ? Initialize() : SystemError("read FORMAT");
   const absl::Cleanup closer = [fd] { close(fd); };
   ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(fd, kFormatFile));
-  return CheckFormatLine(text, kFormatPrefix, "its FORMAT file");
+  ASSIGN_OR_RETURN(format_at_open_, FormatVersionIn(text, kFormatPrefix, "its FORMAT file"));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> DataDirectory::AnyContent(std::string_view ignored) const {

@@ -14,7 +14,6 @@ namespace perigee {
 
 // Another process has the data directory open.
 inline constexpr Reason kStoreLocked{absl::StatusCode::kFailedPrecondition, "STORE_LOCKED"};
-inline constexpr Reason kFormatTooOld{absl::StatusCode::kFailedPrecondition, "FORMAT_TOO_OLD"};
 // Its disk has no room. Nothing was written.
 inline constexpr Reason kStoreFull{absl::StatusCode::kUnavailable, "STORE_FULL"};
 
@@ -25,8 +24,10 @@ struct Disk {
 };
 Disk DiskAt(const std::string& path);
 
-// Accepts text whose first line is `prefix` and this release's format version. `what` names it.
-absl::Status CheckFormatLine(std::string_view text, std::string_view prefix, std::string_view what);
+// The version in text whose first line is `prefix` and a format's version, unless it is a later
+// release's. `what` names the text.
+absl::StatusOr<int> FormatVersionIn(std::string_view text, std::string_view prefix,
+                                    std::string_view what);
 
 // The directory of a `file:` store, locked for as long as this lives. It holds:
 //
@@ -47,6 +48,10 @@ class DataDirectory {
   DataDirectory(const DataDirectory&) = delete;
   ~DataDirectory();
 
+  // An earlier format is to be converted, and then replaced by WriteFormat.
+  int format_at_open() const { return format_at_open_; }
+  absl::Status WriteFormat() const;
+
   std::string database_path() const { return path_ / "rocksdb"; }
   Disk disk() const { return DiskAt(path_); }
 
@@ -63,12 +68,12 @@ class DataDirectory {
   absl::Status Lock();
   // The name of something in it besides `ignored` and what a fresh volume has; empty if none.
   absl::StatusOr<std::string> AnyContent(std::string_view ignored) const;
-  absl::Status WriteFormat() const;
-  absl::Status CheckFormat() const;
+  absl::Status CheckFormat();
   absl::Status Initialize() const;
   absl::Status OpenAcknowledged();
 
   std::filesystem::path path_;
+  int format_at_open_ = kFormatVersion;
   int directory_fd_ = -1;
   int acknowledged_fd_ = -1;
   uint64_t acknowledged_at_open_ = 0;

@@ -186,6 +186,22 @@ TEST_F(Backups, AFailedOneLeavesTheLastAsItWas) {
   EXPECT_EQ(BackUp(path).status, 1);
   EXPECT_EQ(files_.Read("nightly"), "the last");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(files_.path()), {}), 1);
+
+  std::filesystem::create_symlink(path, Path("latest"));
+  EXPECT_EQ(BackUp(Path("latest")).status, 1);
+  EXPECT_EQ(files_.Read("nightly"), "the last");
+  server_.Start();
+  using std::filesystem::perms;
+  std::filesystem::permissions(path, perms::owner_all | perms::others_read);
+  ASSERT_EQ(BackUp(Path("latest")).status, 0);
+  EXPECT_TRUE(std::filesystem::is_symlink(Path("latest")));
+  EXPECT_TRUE(files_.Read("nightly").starts_with("perigee-backup"));
+  EXPECT_EQ(std::filesystem::status(path).permissions(), perms::owner_read | perms::owner_write);
+}
+
+TEST_F(Backups, ARestoreOfNothingLeavesNoRoomForAnEmptyStore) {
+  EXPECT_EQ(RunPerigee({"restore", "-", Path("copy")}, "").status, 1);
+  ExpectFailure(Serve(Path("copy")), "a restore into it did not finish");
 }
 
 TEST_F(Backups, AFullDestinationIsAFailure) {

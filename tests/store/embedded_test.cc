@@ -1,6 +1,7 @@
 // What is particular to `memory:` and to `file:`.
 
 #include <absl/cleanup/cleanup.h>
+#include <rocksdb/db.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -383,6 +384,36 @@ TEST_F(FileStoreTest, ReportsDamagedAndMissingFiles) {
   ExpectRefusedUntouched(kDataCorrupt, "CURRENT is missing");
 }
 
+TEST_F(FileStoreTest, OpensFormat1WithWhatItsJournalHolds) {
+  ASSERT_OK(Commit(Put({}, 1, 1)));
+  ASSERT_OK(Commit(Put({}, 2, 1)));
+  store_.reset();
+  {
+    rocksdb::DB* opened = nullptr;
+    ASSERT_TRUE(rocksdb::DB::Open({}, data_ / "rocksdb", &opened).ok());
+    const std::unique_ptr<rocksdb::DB> db(opened);
+    for (const int number : {0, 1}) {
+      const Record record = Put({}, 2, 10 + number).after;
+      std::string key;
+      AppendPartitionPrefix(set_, PartitionOf(record.key()), key);
+      rocksdb::WriteBatch entry;
+      ASSERT_TRUE(entry.Put(key.append(record.key().encoded()), record.stored()).ok());
+      ASSERT_TRUE(db->Put({}, "\xff" + fmt::format("{:010}", number), entry.Data()).ok());
+    }
+  }
+  std::ofstream(data_ / "FORMAT") << "perigee-store 1\n";
+
+  store_ = OpenStore("file:" + data_.string()).value();
+  EXPECT_EQ(NumberOf(Get(1)), 1);
+  EXPECT_EQ(NumberOf(Get(2)), 11);
+  ASSERT_OK(Commit(Put(Get(2), 2, 12)));
+  store_.reset();
+  store_ = OpenStore("file:" + data_.string()).value();
+  EXPECT_EQ(NumberOf(Get(2)), 12);
+  EXPECT_EQ((std::ostringstream() << std::ifstream(data_ / "FORMAT").rdbuf()).str(),
+            "perigee-store 2\n");
+}
+
 TEST_F(FileStoreTest, RefusesADirectoryThatItMustNotUse) {
   EXPECT_FAILS(OpenStore("file:" + data_.string()), kStoreLocked, "another process");
   EXPECT_FAILS(OpenStore("file:" + (data_ / "FORMAT" / "below").string()), kStoreUnavailable,
@@ -392,8 +423,6 @@ TEST_F(FileStoreTest, RefusesADirectoryThatItMustNotUse) {
 
   std::ofstream(data_ / "FORMAT") << "perigee-store 3\nmore\n";
   ExpectRefusedUntouched(kFormatTooNew, "has format 3");
-  std::ofstream(data_ / "FORMAT") << "perigee-store 1\n";
-  ExpectRefusedUntouched(kFormatTooOld, "has format 1");
   std::ofstream(data_ / "FORMAT") << "junk";
   ExpectRefusedUntouched(kDataCorrupt, "FORMAT");
   fs::remove(data_ / "FORMAT");
