@@ -7,9 +7,13 @@
 
 namespace perigee {
 
-// Tells live records from expired ones. It reads the clock once, and only if a record has a TTL.
+// Tells live records from expired ones. By default it reads the clock once, and only if a record
+// has a TTL.
 class Liveness {
  public:
+  Liveness() = default;
+  explicit Liveness(UnixMillis now) : now_(now) {}
+
   bool operator()(const Record& record) {
     if (!record) return false;
     if (record.expires() == 0) return true;

@@ -79,7 +79,7 @@ Costs MeasureSelectJson(int count) {
 Costs MeasureSelectBins(int bins) {
   constexpr int kRecords = 200;
   const PerigeeServer server("memory:");
-  const Value record = ManyBins(bins);
+  Value record = ManyBins(bins);
   server.Load(kRecords, [&](int) { return record; });
   const auto right = [&](const Finished& run) {
     return std::ranges::count(run.out, ',') == kRecords * bins;
@@ -97,7 +97,7 @@ double BareRoundTrips(int count) {
 Costs MeasureInserts(int count, const Value& last) {
   const PerigeeServer server("memory:");
   const Scratch files;
-  const std::string json = ToJson(last);
+  std::string json = ToJson(last);
   const auto insert = [&](int key) {
     return fmt::format("insert into test.bench (PK, v) values ({}, {})", key, json);
   };

@@ -117,6 +117,15 @@ void ConfigureExpiry(rocksdb::Options& options) {
 }
 
 void CompactExpiredFiles(rocksdb::DB& db) {
+  // Deletions free nothing while they are in a write buffer, which a full disk keeps from filling.
+  constexpr uint64_t kDeletionsWorthAFlush = 1024;
+  uint64_t deletions = 0;
+  db.GetIntProperty(rocksdb::DB::Properties::kNumDeletesActiveMemTable, &deletions);
+  if (deletions >= kDeletionsWorthAFlush) {
+    rocksdb::FlushOptions flush;
+    flush.wait = false;
+    db.Flush(flush).PermitUncheckedError();
+  }
   CompactSpentJournal(db);
   rocksdb::TablePropertiesCollection files;
   if (!db.GetPropertiesOfAllTables(&files).ok()) return;

@@ -67,6 +67,8 @@ absl::Status ReadPackedRecords(rocksdb::DB& db, const rocksdb::ReadOptions& opti
 
 absl::Status ReadRecords(const Tiers& tiers, const SetName& set, std::span<const ValueView> keys,
                          std::span<Record> records) {
+  // The clock comes first, or a record that is given longer to live meanwhile could seem expired.
+  Liveness live(NowMillis());
   tiers.journal.Find(set, keys, records);
   std::vector<WantedRecord> wanted;
   for (size_t i = 0; i < keys.size(); ++i) {
@@ -86,7 +88,6 @@ absl::Status ReadRecords(const Tiers& tiers, const SetName& set, std::span<const
       RETURN_IF_ERROR(ReadPackedRecords(tiers.db, options, set, wanted));
     }
   }
-  Liveness live;
   for (Record& record : records.first(keys.size())) {
     if (!live(record)) record = {};
   }
@@ -96,6 +97,7 @@ absl::Status ReadRecords(const Tiers& tiers, const SetName& set, std::span<const
 // A cursor is the least encoded key that the next page may hold.
 absl::StatusOr<ScanPage> ScanRecords(const Tiers& tiers, const SetName& set, uint32_t partition,
                                      const std::string& cursor, size_t limit) {
+  Liveness live(NowMillis());
   std::vector<Record> journaled = tiers.journal.RecordsOf(set, partition, cursor);
   rocksdb::ManagedSnapshot snapshot(&tiers.db);
   rocksdb::ReadOptions options;
@@ -108,7 +110,6 @@ absl::StatusOr<ScanPage> ScanRecords(const Tiers& tiers, const SetName& set, uin
   if (tiers.packs.MayHold(set)) packs.emplace(tiers.db, options).Seek(prefix, cursor);
 
   ScanPage page;
-  Liveness live;
   auto next = journaled.begin();
   for (size_t seen = 0, bytes = 0;; ++seen) {
     const ListedRecord* const packed = packs ? packs->record() : nullptr;

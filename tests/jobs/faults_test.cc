@@ -185,7 +185,8 @@ TEST_F(FaultTest, ReplicasShareTheRateLimitAndObeyEachOthersPause) {
   for (Replica& replica : replicas) Await(replica, id, 80);
   const uint64_t written = Must(replicas[2].jobs->Pause(id)).counts().written();
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  EXPECT_LE(written, 100 * taken.count() + 5);
+  // The first slice has 5 records, and slices are booked in whole milliseconds.
+  EXPECT_LE(written, 100 * (taken.count() + 0.001) + 5);
   std::this_thread::sleep_for(400ms);
   EXPECT_EQ(IncrementedOnce(), written);
 }

@@ -67,8 +67,10 @@ class MessageReader {
   // Reads fields up to the end of the input's limit, or for a group up to `end_tag`.
   void Merge(const pb::Descriptor& type, int table, uint32_t end_tag = 0) {
     luaL_checkstack(state_, LUA_MINSTACK, nullptr);
-    for (int start = input_.CurrentPosition(); const uint32_t tag = NextTag(end_tag);
-         start = input_.CurrentPosition()) {
+    while (true) {
+      const int start = input_.CurrentPosition();
+      const uint32_t tag = NextTag(end_tag);
+      if (tag == 0) break;
       const int number = Wire::GetTagFieldNumber(tag);
       const Field* field = type.FindFieldByNumber(number);
       if (field == nullptr && type.IsExtensionNumber(number)) {
