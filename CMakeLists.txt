@@ -15,6 +15,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Each layer uses only those before it.
+add_subdirectory(base)
 add_subdirectory(record)
 add_subdirectory(store)
 add_subdirectory(runtime)

@@ -15,7 +15,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "tests/support/process.h"
 
 namespace perigee::bench {

@@ -1,9 +1,9 @@
 // perigee backup
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/output_file.h"
 #include "cli/print.h"

@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "cli/files.h"
+#include "base/files.h"
 #include "cli/flags.h"
 #include "cli/logging.h"
 #include "service/access/keyring.h"

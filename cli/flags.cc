@@ -7,8 +7,8 @@
 
 #include <cmath>
 
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "record/ttl.h"
 
 namespace perigee {

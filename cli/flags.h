@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "cli/command.h"
-#include "record/error.h"
 #include "record/key.h"
 
 namespace perigee {

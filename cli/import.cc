@@ -8,9 +8,10 @@
 #include <cerrno>
 #include <future>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/print.h"
@@ -18,7 +19,6 @@
 #include "cli/transform/text_window.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "record/ttl.h"
 
 namespace perigee {

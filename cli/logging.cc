@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "runtime/lua/usage.h"
 #include "service/ops/log.h"
 

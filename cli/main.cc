@@ -8,9 +8,9 @@
 #include <CLI/Formatter.hpp>
 #include <cstdlib>
 
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/print.h"
-#include "record/error.h"
 
 namespace perigee {
 namespace {

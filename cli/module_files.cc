@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/print.h"
-#include "record/text.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
 #include "service/rpc/wire.h"
 

@@ -7,9 +7,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "cli/files.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/interrupt.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

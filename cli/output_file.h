@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee {
 

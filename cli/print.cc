@@ -7,8 +7,8 @@
 #include <cstring>
 #include <cwchar>
 
-#include "cli/files.h"
-#include "record/error.h"
+#include "base/error.h"
+#include "base/files.h"
 
 namespace perigee {
 namespace {

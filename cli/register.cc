@@ -1,7 +1,7 @@
 // perigee register
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/module_files.h"
 #include "cli/print.h"

@@ -3,9 +3,9 @@
 #include <optional>
 #include <thread>
 
+#include "base/periodic_task.h"
 #include "cli/interrupt.h"
 #include "runtime/watch.h"
-#include "store/periodic_task.h"
 
 namespace perigee {
 

@@ -2,11 +2,11 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/command.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/print.h"
-#include "record/text.h"
 #include "store/rocks/backup.h"
 
 namespace perigee {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/flags.h"
@@ -14,7 +15,6 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "registry/modules.h"
 
 namespace perigee {

@@ -4,9 +4,9 @@
 #include <iostream>
 #include <sstream>
 
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
 #include "cli/print.h"

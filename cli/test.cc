@@ -4,15 +4,15 @@
 #include <map>
 #include <thread>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/cases/runner.h"
 #include "cli/command.h"
 #include "cli/connection.h"
-#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
 #include "cli/native_modules.h"
 #include "cli/print.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

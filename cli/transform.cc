@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/connection.h"
 #include "cli/flags.h"
@@ -10,7 +11,6 @@
 #include "cli/print.h"
 #include "cli/transform/json_input.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "registry/linker.h"
 #include "registry/packages/directory.h"
 #include "service/rpc/transform_spec.h"

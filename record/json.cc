@@ -10,7 +10,7 @@
 #include <limits>
 #include <memory>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/json_document.h"
 #include "record/json_keys.h"
 #include "record/limits.h"

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "record/json.h"
 #include "record/json_keys.h"
 #include "record/json_text.h"
 #include "record/limits.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "record/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "record/value_writer.h"
 
 namespace perigee {

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "record/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {
@@ -79,15 +79,6 @@ class MsgpackReader : public msgpack::null_visitor {
   size_t key_start_ = 0;
   bool in_key_ = false;
   absl::Status failure_;
-};
-
-// Writes into room that the caller has made.
-struct MsgpackSink {
-  void write(const char* bytes, size_t size) {
-    std::memcpy(next, bytes, size);
-    next += size;
-  }
-  char* next;
 };
 // NOLINTEND(readability-identifier-naming)
 

@@ -4,9 +4,9 @@
 #include <new>
 #include <random>
 
-#include "record/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

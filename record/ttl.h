@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/record.h"
 
 namespace perigee {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/functions/builtin.h"
 #include "registry/functions/catalog.h"
 #include "registry/functions/overloads.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <ranges>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "record/value_writer.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
 

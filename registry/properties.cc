@@ -5,11 +5,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace perigee {
 
@@ -46,25 +45,14 @@ absl::StatusOr<Properties> Properties::Parse(std::string path, std::string_view 
 }
 
 absl::StatusOr<std::vector<Properties>> Properties::ReadDirectory(const std::string& directory) {
-  std::vector<std::filesystem::path> paths;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (!hidden && absl::AsciiStrToLower(entry.path().extension().string()) == ".properties") {
-      paths.push_back(entry.path());
-    }
-  }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    return Error(kInvalidConfig, "cannot read {}: {}", directory, error.message());
-  }
-  std::ranges::sort(paths);
-
+  constexpr size_t kMaxPropertiesBytes = size_t{1} << 20;
   std::vector<Properties> files;
-  for (const std::filesystem::path& path : paths) {
-    const std::ifstream file(path, std::ios::binary);
-    if (!file) return Error(kInvalidConfig, "cannot read {}", path.string());
-    ASSIGN_OR_RETURN(files.emplace_back(),
-                     Parse(path.string(), (std::ostringstream() << file.rdbuf()).str()));
+  std::error_code error;  // Any other than absence is for FilesIn to report.
+  if (!std::filesystem::exists(directory, error) && !error) return files;
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesIn(directory, ".properties"));
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::string text, ReadUserText(path, kMaxPropertiesBytes));
+    ASSIGN_OR_RETURN(files.emplace_back(), Parse(path, text));
   }
   return files;
 }

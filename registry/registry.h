@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
+#include "base/periodic_task.h"
 #include "registry/ledger.h"
 #include "registry/snapshot.h"
-#include "store/periodic_task.h"
 
 namespace perigee {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee {
 

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee {
 

@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "base/periodic_task.h"
 #include "service/ops/metrics.h"
 #include "service/rpc/services.h"
 #include "service/rpc/transport.h"
 #include "service/server.h"
-#include "store/periodic_task.h"
 
 namespace perigee {
 

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee {
 

@@ -3,7 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/functions/functions.h"
 #include "registry/properties.h"
 #include "service/pushdown/stock_functions.h"

@@ -1,6 +1,6 @@
 #include "store/open.h"
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/memory/memory_store.h"
 #include "store/postgres/postgres_store.h"
 #include "store/redis/redis_store.h"

@@ -1,6 +1,6 @@
 #include "store/read_only.h"
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "record/value_writer.h"
 
 namespace perigee {

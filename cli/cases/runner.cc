@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "cli/connection.h"
 #include "cli/messages.h"
 #include "cli/print.h"
@@ -9,7 +10,6 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "record/ttl.h"
 
 namespace perigee {

@@ -1,7 +1,7 @@
 #include "cli/shell/input.h"
 
-#include "cli/files.h"
-#include "record/text.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace perigee::shell {
 namespace {

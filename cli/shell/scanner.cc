@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/interrupt.h"
 #include "record/json.h"
-#include "record/text.h"
 
 namespace perigee::shell {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "cli/shell/input.h"
-#include "record/error.h"
 
 namespace perigee::shell {
 

@@ -6,10 +6,10 @@
 
 #include <cstdlib>
 
+#include "base/text.h"
 #include "cli/shell/expression.h"
 #include "record/json.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "record/value_writer.h"
 
 namespace perigee::shell {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.h"
 #include "cli/print.h"
 #include "record/json.h"
-#include "record/text.h"
 
 namespace perigee::shell {
 namespace {

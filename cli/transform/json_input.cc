@@ -7,12 +7,12 @@
 #include <cerrno>
 #include <cstring>
 
-#include "cli/files.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "cli/transform/text_window.h"
 #include "record/json.h"
 #include "record/limits.h"
 #include "record/record.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "cli/files.h"
+#include "base/files.h"
 
 namespace perigee {
 

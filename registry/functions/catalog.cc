@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/properties.h"
 #include "runtime/jmespath/builtins.h"
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/value_writer.h"
 
 namespace perigee {

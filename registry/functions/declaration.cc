@@ -7,7 +7,7 @@
 #include <array>
 #include <set>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/modules.h"
 #include "runtime/library/hash.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/functions/catalog.h"
 #include "registry/functions/overloads.h"
 #include "registry/linker.h"

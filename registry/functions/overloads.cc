@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/linker.h"
 
 namespace perigee {

@@ -11,7 +11,7 @@
 #include <fstream>
 #include <memory>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/modules.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
 

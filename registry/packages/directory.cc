@@ -9,9 +9,9 @@
 #include <set>
 #include <tuple>
 
-#include "record/text.h"
+#include "base/periodic_task.h"
+#include "base/text.h"
 #include "registry/packages/packages.h"
-#include "store/periodic_task.h"
 
 namespace perigee {
 namespace {

@@ -4,10 +4,10 @@
 #include <initializer_list>
 #include <set>
 
+#include "base/text.h"
 #include "record/json.h"
 #include "record/key.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "registry/functions/declaration.h"
 #include "registry/packages/udt.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"

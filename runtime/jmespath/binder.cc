@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/jmespath/builtins.h"
 #include "runtime/jmespath/failure.h"
 #include "runtime/jmespath/function.h"

@@ -1,9 +1,9 @@
-// The kinds of error that JMESPath defines. Its invalid-value is kInvalidValue (record/error.h).
+// The kinds of error that JMESPath defines. Its invalid-value is kInvalidValue (base/error.h).
 #pragma once
 
 #include <cstdint>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::jmespath {
 

@@ -1,6 +1,6 @@
 #include "runtime/jmespath/expression.h"
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/jmespath/failure.h"
 #include "runtime/jmespath/parser.h"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "runtime/jmespath/failure.h"
 #include "runtime/library/utf8.h"
 

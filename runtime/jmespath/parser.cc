@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "record/value_writer.h"
 #include "runtime/jmespath/binder.h"
 #include "runtime/jmespath/failure.h"

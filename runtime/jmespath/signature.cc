@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee::jmespath {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "record/ttl.h"
 #include "runtime/jmespath/failure.h"
 #include "runtime/jmespath/machine.h"

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::library {
 

@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::library {
 

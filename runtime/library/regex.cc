@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/library/utf8.h"
 
 namespace perigee::library {

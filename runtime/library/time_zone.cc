@@ -8,8 +8,8 @@
 #include <map>
 #include <string>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace perigee::library {
 namespace {

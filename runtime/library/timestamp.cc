@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "runtime/library/time_zone.h"
 
 namespace perigee::library {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <cwctype>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::library {
 namespace {

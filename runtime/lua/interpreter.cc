@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/api/libraries.h"
 #include "runtime/lua/globals.h"
 #include "runtime/lua/values/convert.h"

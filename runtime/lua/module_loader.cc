@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "runtime/lua/globals.h"
 #include "runtime/lua/libraries/libraries.h"
 #include "runtime/lua/libraries/protobuf/schema_module.h"

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/key.h"
 #include "record/record.h"
 #include "runtime/watch.h"

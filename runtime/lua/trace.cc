@@ -4,7 +4,7 @@
 #include <cstring>
 #include <lua.hpp>
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee::lua {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee::lua {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/globals.h"
 #include "runtime/lua/module_loader.h"
 #include "runtime/lua/name_uses.h"

@@ -12,8 +12,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/text.h"
 #include "record/key.h"
-#include "record/text.h"
 #include "runtime/library/hash.h"
 
 namespace perigee {

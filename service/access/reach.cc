@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/jmespath/expression.h"
 #include "runtime/jmespath/failure.h"
 #include "runtime/jmespath/lexer.h"

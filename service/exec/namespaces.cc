@@ -1,6 +1,6 @@
 #include "service/exec/namespaces.h"
 
-#include "record/text.h"
+#include "base/text.h"
 
 namespace perigee {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/record.h"
 
 namespace perigee {

@@ -1,7 +1,7 @@
 #include "service/exec/selection.h"
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "service/pushdown/plan.h"
 #include "service/pushdown/sql_mount.h"
 #include "store/blocking.h"

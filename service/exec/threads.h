@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "store/task_queue.h"
+#include "base/task_queue.h"
 
 namespace perigee {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "registry/functions/functions.h"
 #include "registry/modules.h"
 

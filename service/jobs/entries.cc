@@ -1,6 +1,6 @@
 #include "service/jobs/entries.h"
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/value_writer.h"
 
 namespace perigee {

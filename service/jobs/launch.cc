@@ -5,7 +5,7 @@
 #include <map>
 #include <random>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "registry/modules.h"
 #include "service/rpc/wire.h"
 

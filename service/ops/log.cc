@@ -10,8 +10,8 @@
 #include <array>
 #include <span>
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

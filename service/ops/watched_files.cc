@@ -1,13 +1,10 @@
 #include "service/ops/watched_files.h"
 
 #include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/files.h"
 #include "service/ops/log.h"
 
 namespace perigee {
@@ -31,21 +28,15 @@ WatchedFiles::~WatchedFiles() {
 }
 
 WatchedFiles::Contents WatchedFiles::Read() const {
-  constexpr uintmax_t kMaxWatchedBytes = uintmax_t{16} << 20;
+  constexpr size_t kMaxWatchedBytes = size_t{16} << 20;
   std::vector<std::string> contents;
   for (const std::string& path : paths_) {
     std::string& content = contents.emplace_back();
     if (path.empty()) continue;
+    // A pipe could be read only once.
     std::error_code error;
-    const uintmax_t size = std::filesystem::file_size(path, error);
-    if (error) return Error(kInvalidConfig, "cannot read {}: {}", Quote(path), error.message());
-    if (size > kMaxWatchedBytes) {
-      return Error(kLimitExceeded, "{} is over the limit of {} bytes", Quote(path),
-                   kMaxWatchedBytes);
-    }
-    const std::ifstream file(path, std::ios::binary);
-    if (!file) return Error(kInvalidConfig, "cannot read {}: {}", Quote(path), strerror(errno));
-    content = (std::ostringstream() << file.rdbuf()).str();
+    if (std::filesystem::is_other(path, error)) return CannotRead(path, ESPIPE);
+    ASSIGN_OR_RETURN(content, ReadUserFile(path, kMaxWatchedBytes));
   }
   return contents;
 }

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "store/periodic_task.h"
+#include "base/periodic_task.h"
 
 namespace perigee {
 

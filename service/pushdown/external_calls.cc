@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/sql/source.h"
 
 namespace perigee {

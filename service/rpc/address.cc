@@ -9,8 +9,8 @@
 #include <cstring>
 #include <memory>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace perigee {
 namespace {

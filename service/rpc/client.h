@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace grpc {
 class Channel;

@@ -1,8 +1,8 @@
 #include <array>
 #include <mutex>
 
+#include "base/text.h"
 #include "perigee/v1/executor.pb.h"
-#include "record/text.h"
 #include "runtime/jmespath/transform.h"
 #include "service/exec/udf.h"
 #include "service/pushdown/plan.h"

@@ -1,7 +1,7 @@
 #include <map>
 
+#include "base/text.h"
 #include "perigee/v1/functions.pb.h"
-#include "record/text.h"
 #include "registry/functions/catalog.h"
 #include "registry/functions/functions.h"
 #include "registry/functions/like.h"

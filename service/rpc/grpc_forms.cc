@@ -1,7 +1,7 @@
 #include "service/rpc/grpc_forms.h"
 
+#include "base/text.h"
 #include "internal/status_details.pb.h"
-#include "record/text.h"
 #include "service/rpc/wire.h"
 
 namespace perigee {

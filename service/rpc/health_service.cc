@@ -1,5 +1,5 @@
+#include "base/text.h"
 #include "grpc/health/v1/health.pb.h"
-#include "record/text.h"
 #include "service/rpc/services.h"
 
 namespace perigee {

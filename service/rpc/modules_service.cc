@@ -1,9 +1,9 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 
+#include "base/text.h"
 #include "perigee/v1/modules.pb.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "registry/modules.h"
 #include "runtime/library/hash.h"
 #include "service/rpc/paging.h"

@@ -1,5 +1,5 @@
+#include "base/text.h"
 #include "perigee/v1/packages.pb.h"
-#include "record/text.h"
 #include "registry/packages/packages.h"
 #include "service/rpc/paging.h"
 #include "service/rpc/services.h"

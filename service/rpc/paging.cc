@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee {
 

@@ -7,8 +7,8 @@
 
 #include <mutex>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "service/ops/watched_files.h"
 
 namespace perigee {

@@ -8,8 +8,8 @@
 #include <array>
 #include <memory>
 
+#include "base/text.h"
 #include "record/msgpack.h"
-#include "record/text.h"
 
 namespace perigee {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "record/bins.h"
 #include "record/json.h"
 #include "record/limits.h"
 #include "record/msgpack.h"
-#include "record/text.h"
 #include "record/ttl.h"
 #include "service/rpc/typed_form.h"
 

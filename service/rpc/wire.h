@@ -5,9 +5,9 @@
 
 #include <cstddef>
 
+#include "base/error.h"
 #include "perigee/v1/error.pb.h"
 #include "perigee/v1/value.pb.h"
-#include "record/error.h"
 #include "record/record.h"
 #include "record/value_writer.h"
 

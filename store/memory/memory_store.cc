@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
+#include "base/periodic_task.h"
 #include "store/conditions.h"
 #include "store/memory/record_index.h"
-#include "store/periodic_task.h"
 
 namespace perigee {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/periodic_task.h"
 #include "store/conditions.h"
-#include "store/periodic_task.h"
 #include "store/postgres/binary.h"
 #include "store/postgres/schema.h"
 #include "store/sql/drivers.h"

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/redis/client/log.h"
 #include "store/redis/scripts.h"
 #include "store/store.h"

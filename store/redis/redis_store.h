@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "store/periodic_task.h"
+#include "base/periodic_task.h"
 #include "store/redis/cache/direct_commit.h"
 #include "store/redis/client/client.h"
 #include "store/redis/commit.h"

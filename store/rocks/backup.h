@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace rocksdb {
 class DB;

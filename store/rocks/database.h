@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "store/periodic_task.h"
+#include "base/periodic_task.h"
 #include "store/rocks/backup.h"
 #include "store/rocks/directory.h"
 #include "store/rocks/write_plan.h"

@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/store.h"
 
 namespace perigee {

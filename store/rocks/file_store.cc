@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <thread>
 
-#include "record/text.h"
+#include "base/text.h"
+#include "base/worker_pool.h"
 #include "store/rocks/cache.h"
 #include "store/rocks/database.h"
 #include "store/rocks/group_commit.h"
-#include "store/worker_pool.h"
 
 namespace perigee {
 namespace {

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "base/worker_pool.h"
 #include "store/rocks/cache.h"
 #include "store/rocks/database.h"
-#include "store/worker_pool.h"
 
 namespace perigee {
 

@@ -5,8 +5,8 @@
 
 #include <charconv>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace perigee::sql {
 namespace {

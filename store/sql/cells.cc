@@ -7,9 +7,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/text.h"
 #include "record/json.h"
 #include "record/json_keys.h"
-#include "record/text.h"
 #include "store/sql/decimal.h"
 
 namespace perigee::sql {

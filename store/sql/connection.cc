@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/store.h"
 
 namespace perigee::sql {

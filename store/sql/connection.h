@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/value.h"
 
 namespace perigee::sql {

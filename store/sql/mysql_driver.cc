@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/sql/drivers.h"
 #include "store/store.h"
 

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <type_traits>
 
+#include "base/worker_pool.h"
 #include "store/sql/address.h"
 #include "store/sql/connection.h"
 #include "store/store.h"
-#include "store/worker_pool.h"
 
 namespace perigee::sql {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <set>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/sql/drivers.h"
 #include "store/store.h"
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 #include "record/value.h"
 
 namespace perigee::sql {

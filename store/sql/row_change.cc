@@ -1,7 +1,7 @@
 #include "store/sql/row_change.h"
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "record/ttl.h"
 #include "store/conditions.h"
 #include "store/sql/cells.h"

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "store/periodic_task.h"
+#include "base/periodic_task.h"
 #include "store/sql/pushdown.h"
 #include "store/sql/row_holds.h"
 #include "store/sql/table.h"

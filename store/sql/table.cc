@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/sql/cells.h"
 
 namespace perigee::sql {

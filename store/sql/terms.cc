@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/sql/cells.h"
 #include "store/sql/decimal.h"
 

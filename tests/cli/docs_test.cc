@@ -15,7 +15,7 @@
 #include <map>
 #include <set>
 
-#include "cli/files.h"
+#include "base/files.h"
 #include "tests/support/process.h"
 
 namespace perigee {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "cli/files.h"
+#include "base/files.h"
 #include "grpc/health/v1/health.pb.h"
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/modules.pb.h"

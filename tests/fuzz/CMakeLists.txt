@@ -3,7 +3,7 @@
 perigee_sources(sources)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 set(fuzzed
-  cli/files.cc cli/interrupt.cc
+  cli/interrupt.cc
   cli/shell/expression.cc cli/shell/input.cc cli/shell/scanner.cc cli/shell/syntax.cc
   registry/definition.cc registry/functions/data_type.cc registry/functions/declaration.cc
   registry/packages/archive.cc registry/packages/package.cc registry/packages/udt.cc

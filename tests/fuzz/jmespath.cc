@@ -1,7 +1,7 @@
 // An input is a JMESPath expression and, after a NUL, a JSON document in place of the usual one.
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "runtime/jmespath/builtins.h"
 #include "runtime/jmespath/evaluator.h"
 #include "tests/fuzz/target.h"

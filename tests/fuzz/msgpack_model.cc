@@ -6,8 +6,8 @@
 
 #include <span>
 
+#include "base/text.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "record/value_writer.h"
 
 namespace perigee::fuzz {

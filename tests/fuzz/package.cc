@@ -12,8 +12,8 @@
 
 #include <filesystem>
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "registry/properties.h"
 #include "runtime/jmespath/signature.h"
 #include "tests/fuzz/target.h"

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.h"
 #include "record/bins.h"
 #include "record/json.h"
 #include "record/msgpack.h"
-#include "record/text.h"
 #include "tests/fuzz/msgpack_model.h"
 #include "tests/fuzz/target.h"
 

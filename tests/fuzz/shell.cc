@@ -5,10 +5,10 @@
 
 #include <sstream>
 
+#include "base/text.h"
 #include "cli/shell/syntax.h"
 #include "record/json.h"
 #include "record/record.h"
-#include "record/text.h"
 #include "tests/fuzz/target.h"
 
 namespace perigee::fuzz {

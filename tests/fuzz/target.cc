@@ -7,8 +7,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "record/value_writer.h"
 #include "runtime/watch.h"
 

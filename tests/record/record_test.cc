@@ -1,8 +1,8 @@
 #include "record/record.h"
 
+#include "base/text.h"
 #include "record/key.h"
 #include "record/limits.h"
-#include "record/text.h"
 #include "record/ttl.h"
 #include "tests/support/values.h"
 

@@ -6,11 +6,11 @@
 #include <set>
 #include <sstream>
 
+#include "base/text.h"
 #include "cli/shell/statement.h"
 #include "cli/shell/syntax.h"
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/functions.pb.h"
-#include "record/text.h"
 #include "service/rpc/wire.h"
 
 namespace perigee::shell {

@@ -1,7 +1,7 @@
 // Statements on packages of transforms.
 #include <absl/strings/str_join.h>
 
-#include "cli/files.h"
+#include "base/files.h"
 #include "cli/shell/statement.h"
 #include "cli/shell/syntax.h"
 #include "perigee/v1/packages.pb.h"

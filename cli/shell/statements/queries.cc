@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "cli/messages.h"
 #include "cli/print.h"
 #include "cli/replies.h"
@@ -11,7 +12,6 @@
 #include "perigee/v1/query.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
-#include "record/text.h"
 
 namespace perigee::shell {
 namespace {

@@ -1,11 +1,11 @@
 // Statements that write records.
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/messages.h"
 #include "cli/shell/statement.h"
 #include "cli/shell/syntax.h"
 #include "perigee/v1/records.pb.h"
-#include "record/text.h"
 #include "service/rpc/wire.h"
 
 namespace perigee::shell {

@@ -1,7 +1,7 @@
 // What loading data needs beyond JMESPath's own functions.
 
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 #include "runtime/jmespath/builtins/call.h"
 #include "runtime/library/encoding.h"
 #include "runtime/library/hash.h"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/api/libraries.h"
 #include "runtime/lua/values/convert.h"
 #include "runtime/lua/values/display.h"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/api/libraries.h"
 #include "runtime/lua/call_log.h"
 

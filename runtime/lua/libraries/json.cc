@@ -3,9 +3,9 @@
 #include <cmath>
 #include <string>
 
+#include "base/text.h"
 #include "record/json_document.h"
 #include "record/json_text.h"
-#include "record/text.h"
 #include "runtime/lua/libraries/libraries.h"
 #include "runtime/lua/libraries/support.h"
 #include "runtime/lua/record_draft.h"

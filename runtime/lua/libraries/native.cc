@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/libraries/libraries.h"
 
 namespace perigee::lua {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::lua {
 

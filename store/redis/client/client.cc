@@ -6,7 +6,7 @@
 #include <charconv>
 #include <set>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/store.h"
 
 namespace perigee::redis {

@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "store/store.h"
 
 namespace perigee::redis {

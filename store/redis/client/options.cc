@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
-#include "record/error.h"
-#include "record/text.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace perigee::redis {
 namespace {
@@ -66,13 +66,12 @@ absl::StatusOr<Address> ParseSeed(std::string_view text) {
 }
 
 absl::Status ReadPassword(const std::string& path, std::string& password) {
-  std::ifstream file(path);
-  std::string line;
-  if (!std::getline(file, line)) {
+  constexpr size_t kMaxPasswordFileBytes = size_t{1} << 16;
+  const std::string text = ReadUserText(path, kMaxPasswordFileBytes).value_or("");
+  if (text.empty()) {
     return BadUrl(fmt::format("password_file {} is empty or cannot be read", Quote(path)));
   }
-  if (line.ends_with('\r')) line.pop_back();
-  password = WithoutBom(line);
+  password = LinesOf(text).front();
   return absl::OkStatus();
 }
 

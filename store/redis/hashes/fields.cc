@@ -7,9 +7,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "record/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "record/json.h"
-#include "record/text.h"
 
 namespace perigee::redis {
 namespace {

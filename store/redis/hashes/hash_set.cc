@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "base/text.h"
 #include "record/limits.h"
 #include "record/msgpack.h"
-#include "record/text.h"
 #include "store/conditions.h"
 #include "store/redis/scripts.h"
 

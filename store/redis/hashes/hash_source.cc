@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "record/text.h"
+#include "base/text.h"
+#include "base/worker_pool.h"
 #include "store/conditions.h"
 #include "store/read_only.h"
 #include "store/redis/client/log.h"
@@ -10,7 +11,6 @@
 #include "store/redis/hashes/key_listing.h"
 #include "store/redis/preflight.h"
 #include "store/redis/redis_store.h"
-#include "store/worker_pool.h"
 
 namespace perigee {
 namespace redis {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee::redis {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/values/convert.h"
 #include "runtime/lua/values/shape.h"
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <bit>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/libraries/protobuf/codec.h"
 #include "runtime/lua/libraries/protobuf/wire.h"
 #include "runtime/lua/values/convert.h"

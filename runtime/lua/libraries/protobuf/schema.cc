@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "record/text.h"
+#include "base/text.h"
 #include "runtime/lua/libraries/protobuf/libprotobuf.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
 

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "store/task_queue.h"
+#include "base/task_queue.h"
 
 namespace perigee {
 

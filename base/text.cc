@@ -1,4 +1,4 @@
-#include "record/text.h"
+#include "base/text.h"
 
 #include <absl/strings/escaping.h>
 #include <simdjson.h>

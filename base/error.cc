@@ -1,4 +1,4 @@
-#include "record/error.h"
+#include "base/error.h"
 
 #include <absl/strings/cord.h>
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/error.h"
+#include "base/error.h"
 
 namespace perigee {
 
