@@ -96,8 +96,10 @@ absl::Status WritePlan::Pack(std::span<const PendingWrite> page, Changes& change
   for (const PendingWrite& pending : page) {
     (Packs::Suits(pending.write->after) ? packed_ : loose_).push_back(&pending);
   }
+  // A job that is giving way to calls has pages up to this size. Packing would hold those calls up.
+  constexpr size_t kSmallPage = 128;
   bool packed = false;
-  if (packed_.size() >= Packs::kLeastRecords) {
+  if (page.size() > kSmallPage && packed_.size() >= Packs::kLeastRecords) {
     ASSIGN_OR_RETURN(packed, packs_.Add(packed_, changes));
   }
   if (!packed) loose_.insert(loose_.end(), packed_.begin(), packed_.end());

@@ -322,14 +322,14 @@ TEST_F(FileStoreTest, ListsASetThatIsOnlyInTheJournalOrOnlyInPacks) {
   Fill(0, 100, Value::Int(1));
   const SetName packed{"test", "packed"};
   std::vector<Write> writes;
-  for (const int64_t key : KeysIn(1, 100)) {
+  for (const int64_t key : KeysIn(1, 200)) {
     writes.push_back(Put(packed, {}, Value::Int(key), Value::Int(1)));
   }
   std::ranges::sort(writes, {}, [](const Write& write) { return write.key().encoded(); });
   ASSERT_OK(store().CommitTogether(writes));
   for (int opening = 0; opening < 2; ++opening) {
     EXPECT_THAT(store().ListSets("test").value(), testing::ElementsAre("packed", "things"));
-    EXPECT_EQ(ScanSet(packed).size(), 100);
+    EXPECT_EQ(ScanSet(packed).size(), 200);
     ASSERT_OK(Reopen());
   }
 }
