@@ -127,14 +127,6 @@ void BigMap() {
   Compare("big-map", {BatchClients(server, {}, tally, plan), redis.IncrementEntry()});
 }
 
-void SharedRedis() {
-  const RedisPeer store;
-  const PerigeeServer server(store.url());
-  const RedisPeer redis;
-  Compare("shared-redis", {Increments(server, {store.pid()}), redis.Transactions()});
-}
-
-// Replicas that all write the same keys get nothing from their caches.
 void SharedRedisReplicas() {
   const RedisPeer store;
   const std::array<PerigeeServer, kClients> servers = {

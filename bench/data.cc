@@ -1,5 +1,7 @@
 #include "bench/data.h"
 
+#include <random>
+
 #include "bench/measure.h"
 #include "record/value_writer.h"
 
@@ -8,8 +10,14 @@ namespace {
 
 constexpr int kMapEntries = 1000;
 
+// Random letters and digits, so that no store gains by compressing them.
 std::string TextOf(int key) {
-  return fmt::format("{:.<100}", fmt::format("this is {} of many", key));
+  constexpr std::string_view kCharacters =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+  std::minstd_rand random(key + 1);
+  std::string text(100, ' ');
+  for (char& character : text) character = kCharacters[random() % kCharacters.size()];
+  return text;
 }
 
 std::string EntryName(int entry) { return fmt::format("item-{}", entry); }

@@ -52,13 +52,15 @@ void PerigeeServer::CreateNegation(const std::string& name) const {
   Checked(client_.Call<v1::Function>("Functions.Create", request));
 }
 
-void PerigeeServer::Load(int keys, const std::function<Value(int)>& bins) const {
+void PerigeeServer::Load(int keys, const std::function<Value(int)>& bins,
+                         const std::function<int(int)>& ttl) const {
   for (int first = 0; first < keys; first += kBatchRecords) {
     auto request = InBenchSet<v1::BatchPutRequest>();
     for (int key = first; key < std::min(keys, first + kBatchRecords); ++key) {
       v1::Record& record = *request.add_records();
       record.mutable_key()->set_string(KeyName(key));
       AppendMsgpack(bins(key), *record.mutable_msgpack());
+      if (ttl) record.set_ttl(ttl(key));
     }
     const auto reply = Checked(client_.Call<v1::RecordResults>("Records.BatchPut", request));
     for (const v1::RecordResult& result : reply.results()) {

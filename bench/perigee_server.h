@@ -29,8 +29,9 @@ class PerigeeServer {
   // A scalar function in Lua that negates an integer.
   void CreateNegation(const std::string& name) const;
 
-  // Puts `bins(key)` under KeyName(key) for each key below `keys`.
-  void Load(int keys, const std::function<Value(int)>& bins) const;
+  // Puts `bins(key)` under KeyName(key) for each key below `keys`, with `ttl(key)` seconds to live.
+  void Load(int keys, const std::function<Value(int)>& bins,
+            const std::function<int(int)>& ttl = nullptr) const;
   // Runs a job that adds 1 to the bin `n`, and must write so many records. Returns the seconds
   // from its start to its end, which Watch reports up to 100 ms later.
   double IncrementAll(int records) const;

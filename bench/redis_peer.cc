@@ -114,7 +114,9 @@ RedisPeer::RedisPeer(Persistence persistence) : port_(FreePort()) {
   RedisConnection(port_).Ask({"FUNCTION", "LOAD", ReadBenchFile("redis_functions.lua")});
 }
 
-std::string RedisPeer::url() const { return fmt::format("redis://127.0.0.1:{}", port_); }
+std::string RedisPeer::url() const {
+  return fmt::format("redis://127.0.0.1:{}?allow_loss=true", port_);
+}
 
 Contestant RedisPeer::Slice() const {
   LoadHashes(port_);

@@ -8,43 +8,39 @@ namespace {
 
 constexpr int kScannedRecords = 1'000'000;
 
-Run TimedJobs(const PerigeeServer& server, int jobs) {
+Run TimedJob(const PerigeeServer& server) {
   return Timed({server.pid()}, [&](Run& run) {
-    for (int job = 0; job < jobs; ++job) server.IncrementAll(kScannedRecords);
-    run.records = int64_t{jobs} * kScannedRecords;
+    server.IncrementAll(kScannedRecords);
+    run.records = kScannedRecords;
   });
-}
-
-void CompareJob(std::string_view workload, const std::string& store, int jobs_in_a_run) {
-  const PerigeeServer server(store);
-  server.Load(kScannedRecords, FiveBins);
-  int jobs = 0;
-  const auto run_jobs = [&] {
-    jobs += jobs_in_a_run;
-    return TimedJobs(server, jobs_in_a_run);
-  };
-  const RedisPeer redis;
-  Compare(workload, {{"Perigee", run_jobs}, redis.Increment()});
-  CheckSums(server.SumByGroup("n"), kScannedRecords, [&](int /*key*/) { return jobs; });
 }
 
 }  // namespace
 
-void Job() { CompareJob("job", "memory:", 1); }
+void Job() {
+  const PerigeeServer server("memory:");
+  server.Load(kScannedRecords, FiveBins);
+  int jobs = 0;
+  const auto run_job = [&] {
+    ++jobs;
+    return TimedJob(server);
+  };
+  const RedisPeer redis;
+  Compare("job", {{"Perigee", run_job}, redis.Increment()});
+  CheckSums(server.SumByGroup("n"), kScannedRecords, [&](int /*key*/) { return jobs; });
+}
 
-// Compaction comes only every few jobs, and a run of one job could miss it.
-void JobDurable() { CompareJob("job-durable", "", 3); }
-
-void FirstJobDurable() {
+void JobDurable() {
   const auto first_job = [] {
     const PerigeeServer server("");
-    Timed({server.pid()}, [&](Run&) { server.Load(kScannedRecords, FiveBins); });
-    Run run = TimedJobs(server, 1);
+    const auto ttl = [](int key) { return key % 2 == 0 ? 0 : 3600; };
+    Timed({server.pid()}, [&](Run&) { server.Load(kScannedRecords, FiveBins, ttl); });
+    Run run = TimedJob(server);
     CheckSums(server.SumByGroup("n"), kScannedRecords, [](int /*key*/) { return 1; });
     return run;
   };
   const RedisPeer redis;
-  Compare("job-durable-first", {{"Perigee", first_job}, redis.Increment()});
+  Compare("job-durable", {{"Perigee", first_job}, redis.Increment()});
 }
 
 void Aggregate() {

@@ -12,7 +12,6 @@ void BatchWrite();
 void BatchInline();
 void BatchDurable();
 void BigMap();
-void SharedRedis();
 void SharedRedisReplicas();
 void SharedPostgres();
 
@@ -29,7 +28,6 @@ void Scaling();
 // scans.cc
 void Job();
 void JobDurable();
-void FirstJobDurable();
 void Aggregate();
 
 // transform.cc

@@ -36,6 +36,7 @@ class ServeCommand : public Command {
   ServeCommand() {
     const Resources resources = Resources::Find();
     options_.store_options.cache_bytes = resources.cache_bytes();
+    options_.store_options.memory_store_bytes = resources.memory_store_bytes();
     options_.max_load.bytes = resources.request_bytes();
     lua_bytes_ = resources.lua_bytes();
   }
@@ -69,8 +70,10 @@ class ServeCommand : public Command {
         {"--lua-memory", "SIZE", "For all functions together (default: a third of the memory)",
          IntoSize(lua_bytes_, size_t{8} << 20)},
         {"--cache-size", "SIZE",
-         "For the caches of a file: or redis: store (default: 256MiB, or a quarter of all)",
+         "For the caches of a file: store (default: 256MiB, or a quarter of all)",
          IntoSize(options_.store_options.cache_bytes, size_t{1} << 20)},
+        {"--store-memory", "SIZE", "For the records of a memory: store (default: half of all)",
+         IntoSize(options_.store_options.memory_store_bytes, size_t{1} << 20)},
         {"--workers", "N", "Threads that take requests (default: one for each core)",
          IntoCount(options_.workers, 1024)},
         {"--module-concurrency", "N",

@@ -67,7 +67,8 @@ class Ledger::Draft {
 
   bool empty() const { return writes_.empty(); }
 
-  // Fails with kConflict if the ledger has changed since the base was read.
+  // Fails with kConflict if the ledger has changed since the base was read. An empty draft writes
+  // nothing, but it may repeat a change whose commit was not confirmed, so it confirms the base.
   absl::StatusOr<State> Commit() &&;
 
  private:

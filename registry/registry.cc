@@ -50,7 +50,7 @@ absl::Status Registry::ChangeOnce(absl::FunctionRef<absl::Status(Ledger::Draft&)
   ASSIGN_OR_RETURN(Ledger::State base, Refresh());
   Ledger::Draft draft(ledger_, std::move(base));
   RETURN_IF_ERROR(edit(draft));
-  if (draft.empty()) return absl::OkStatus();
+  if (draft.empty()) return std::move(draft).Commit().status();
 
   const std::lock_guard refresh_lock(refresh_mutex_);
   ASSIGN_OR_RETURN(Ledger::State changed, std::move(draft).Commit());

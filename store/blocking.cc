@@ -48,6 +48,11 @@ absl::Status BlockingStore::CommitTogether(std::span<Write> writes) const {
   return Commit(writes);
 }
 
+absl::Status BlockingStore::Confirm(const SetName& set, const Record& record) const {
+  Write check = CheckOf(set, record);
+  return store_.shared() ? Commit({&check, 1}) : absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<Split>> BlockingStore::ListSplits(const SetName& set) const {
   return Await<absl::StatusOr<std::vector<Split>>>(
       [&](auto done) { store_.ListSplits(set, done); });

@@ -22,6 +22,8 @@ class BlockingStore {
   absl::Status Commit(std::span<Write> writes) const;
   // As Commit, with all the writes in one atomic group.
   absl::Status CommitTogether(std::span<Write> writes) const;
+  // Succeeds once `record` is known to be durable. Fails with kConflict if it is no longer current.
+  absl::Status Confirm(const SetName& set, const Record& record) const;
 
   absl::StatusOr<std::vector<Split>> ListSplits(const SetName& set) const;
   absl::StatusOr<ScanPage> Scan(const SetName& set, const Split& split, const std::string& cursor,

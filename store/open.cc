@@ -11,11 +11,11 @@ namespace perigee {
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view url,
                                                  const StoreOptions& options) {
   constexpr std::string_view kFile = "file:";
-  if (url == "memory:") return NewMemoryStore();
+  if (url == "memory:") return NewMemoryStore(options.memory_store_bytes);
   if (url.starts_with(kFile) && url != kFile) {
-    return OpenFileStore(std::string(url.substr(kFile.size())), options.cache_bytes);
+    return OpenFileStore(std::string(url.substr(kFile.size())), options);
   }
-  if (url.starts_with("redis")) return redis::OpenRedisStore(url, options.cache_bytes / 4);
+  if (url.starts_with("redis")) return redis::OpenRedisStore(url);
   if (url.starts_with("postgres")) return OpenPostgresStore(url);
   // What follows the scheme may hold a password.
   const size_t colon = url.find(':');

@@ -30,6 +30,7 @@ class ReadOnlyStore final : public Store {
     store_->ListSets(ns, std::move(done));
   }
   bool shared() const override { return store_->shared(); }
+  bool evicts() const override { return store_->evicts(); }
 
  private:
   const std::unique_ptr<Store> store_;

@@ -2,6 +2,14 @@
 
 namespace perigee {
 
+absl::Status StoreEvictsError(std::string_view what) {
+  constexpr Reason kStoreEvicts{absl::StatusCode::kFailedPrecondition, "STORE_EVICTS"};
+  return Error(kStoreEvicts,
+               "{} needs a store that keeps what it is given, and this one was opened with "
+               "allow_eviction=true",
+               what);
+}
+
 void Store::ListSplits(const SetName& /*set*/, DoneWith<std::vector<Split>> done) {
   std::vector<Split> splits(kPartitions);
   for (uint32_t partition = 0; partition < kPartitions; ++partition) {

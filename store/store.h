@@ -21,8 +21,13 @@ inline constexpr Reason kConflict{absl::StatusCode::kAborted, "CONFLICT"};
 inline constexpr Reason kGroupFailed{absl::StatusCode::kAborted, "GROUP_FAILED"};
 // The store could not be reached or refused the work. Nothing was written.
 inline constexpr Reason kStoreUnavailable{absl::StatusCode::kUnavailable, "STORE_UNAVAILABLE"};
+// The store has no room. Nothing was written.
+inline constexpr Reason kStoreFull{absl::StatusCode::kUnavailable, "STORE_FULL"};
 // The write may or may not have happened, so it must not be repeated blindly.
 inline constexpr Reason kCommitUnknown{absl::StatusCode::kUnknown, "COMMIT_UNKNOWN"};
+
+// Refuses `what`, which needs entries that last, on a store that evicts.
+absl::Status StoreEvictsError(std::string_view what);
 
 // Replaces `before` with `after`. At least one of them is a record; it supplies the key.
 struct Write {
@@ -38,6 +43,9 @@ struct Write {
 
   ValueView key() const { return (after ? after : before).key(); }
 };
+
+// A write that changes nothing. It succeeds once `record` is known to be current and durable.
+inline Write CheckOf(const SetName& set, const Record& record) { return {&set, record, record}; }
 
 // A part of a set that is scanned on its own. It stays valid for good, also in another process.
 struct Split {
@@ -58,8 +66,11 @@ struct ScanPage {
 // a thread of the store, which `done` must not hold up. Arguments must stay alive until then. A
 // store that cannot be reached fails in bounded time. Destroy a store only when it is idle.
 //
-// An expired record is absent for every purpose, and its space is freed in time. Nothing is visible
-// to Read or Scan before it is as durable as the store makes it.
+// An expired record is absent for every purpose, and its space is freed in time.
+//
+// A commit succeeds only once it is durable. A shared store may show a write to readers before
+// that, while its replicas still lack it. So whoever takes a record as proof that an earlier commit
+// has succeeded must first commit a check of it (see CheckOf).
 //
 // Perigee's own state (modules, checkpoints, leases) is records too, in kSystemNamespace.
 class Store {
@@ -95,6 +106,8 @@ class Store {
 
   // Whether other processes use the same data.
   virtual bool shared() const { return false; }
+  // Whether it may discard any record at any time, as a cache does.
+  virtual bool evicts() const { return false; }
 
   // For a key that keeps losing to other processes: their commits to it conflict until this Store
   // has committed to it or `duration` has passed. Fails with kConflict while another process holds

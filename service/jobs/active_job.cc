@@ -68,6 +68,11 @@ void ActiveJob::Update(const stored::JobEntry& entry) {
   if (!same_shift) ChangeShift();
 }
 
+bool ActiveJob::IsNews(const stored::JobEntry& entry) const {
+  const std::lock_guard lock(mutex_);
+  return entry.sequence() > entry_.sequence();
+}
+
 void ActiveJob::ChangeShift() {
   if (shift_ != nullptr) std::exchange(shift_, nullptr)->cancellation.Cancel();
   for (const auto& lane : std::exchange(resting_, {})) held_[lane->number()] = false;
@@ -240,7 +245,11 @@ absl::Status ActiveJob::Fence() {
     ASSIGN_OR_RETURN(std::vector<Checkpoint> read, checkpoints_.Read(numbers));
     std::vector<Write> writes;
     for (auto& [record, lane] : read) {
-      if (!record || lane.done() || lane.epoch() >= epoch) continue;
+      if (!record) continue;
+      if (lane.done() || lane.epoch() >= epoch) {
+        writes.push_back(Checkpoints::Check(record));
+        continue;
+      }
       lane.set_epoch(epoch);
       lane.clear_lease_end();
       writes.push_back(Checkpoints::Replace(record, lane));
@@ -248,7 +257,9 @@ absl::Status ActiveJob::Fence() {
     status = checkpoints_.store().Commit(writes);
     if (!status.ok()) continue;
     lock.lock();
-    for (const size_t number : numbers) progress_.Note(number, read[number].state);
+    for (const size_t number : numbers) {
+      if (read[number].record) progress_.Correct(number, read[number].state);
+    }
   } while (Is(status, kConflict));
   return status;
 }

@@ -50,6 +50,7 @@ class ActiveJob {
 
   // Ignores an entry that is older than the one it has.
   void Update(const stored::JobEntry& entry);
+  bool IsNews(const stored::JobEntry& entry) const;
   // Cuts short the pages in progress, and starts no more.
   void Halt();
   v1::Job Describe() const;
@@ -66,7 +67,8 @@ class ActiveJob {
   Clock::time_point Step(const PageSize& size);
   // Reads the checkpoints that may have changed. Fails with kProgressLost if one is gone.
   absl::Status Refresh();
-  // Brings every checkpoint to the job's epoch, so that no page from before it can commit.
+  // Brings every checkpoint to the job's epoch, so that no page from before it can commit. What is
+  // known of the job's progress afterwards is durable.
   absl::Status Fence();
   // After Halt, once no Step is in progress.
   void ReleaseLeases();

@@ -48,6 +48,8 @@ absl::Status Checkpoints::Remove() const {
   return status;
 }
 
+Write Checkpoints::Check(const Record& checkpoint) { return CheckOf(kCheckpointsSet, checkpoint); }
+
 Write Checkpoints::Replace(const Record& before, stored::Checkpoint& next) {
   next.set_sequence(next.sequence() + 1);
   return {&kCheckpointsSet, before, NextEntry(before, before.key(), next)};

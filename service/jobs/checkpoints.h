@@ -34,6 +34,8 @@ class Checkpoints {
 
   // Gives `next` its sequence number, and returns the write that puts it in place of `before`.
   static Write Replace(const Record& before, stored::Checkpoint& next);
+  // The write that only confirms a checkpoint.
+  static Write Check(const Record& checkpoint);
 
  private:
   const BlockingStore store_;

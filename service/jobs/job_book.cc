@@ -84,6 +84,10 @@ absl::StatusOr<stored::JobEntry> JobBook::Read(const std::string& id) const {
   return entry;
 }
 
+absl::StatusOr<stored::JobEntry> JobBook::ReadDurable(const std::string& id) const {
+  return Change(id, [](stored::JobEntry&) { return false; });
+}
+
 absl::StatusOr<std::vector<std::string>> JobBook::LiveIds() const {
   ASSIGN_OR_RETURN(const auto records, store_.ScanAll(kLiveJobsSet, {kJobsPartition}));
   std::vector<std::string> ids;
@@ -139,10 +143,14 @@ absl::StatusOr<stored::JobEntry> JobBook::Change(
   while (true) {
     stored::JobEntry entry;
     ASSIGN_OR_RETURN(const Record before, ReadEntry(id, entry));
-    if (HasEnded(entry) || !edit(entry)) return entry;
-    entry.set_sequence(entry.sequence() + 1);
-    Write write{&kJobsSet, before, NextEntry(before, before.key(), entry)};
-    absl::Status status = store_.Commit({&write, 1});
+    absl::Status status;
+    if (HasEnded(entry) || !edit(entry)) {
+      status = store_.Confirm(kJobsSet, before);
+    } else {
+      entry.set_sequence(entry.sequence() + 1);
+      Write write{&kJobsSet, before, NextEntry(before, before.key(), entry)};
+      status = store_.Commit({&write, 1});
+    }
     if (status.ok()) return entry;
     if (!Is(status, kConflict)) return status;
   }

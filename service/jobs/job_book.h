@@ -37,6 +37,8 @@ class JobBook {
                       const Definitions& code) const;
 
   absl::StatusOr<stored::JobEntry> Read(const std::string& id) const;
+  // As Read, but gives only an entry that no failover can take back.
+  absl::StatusOr<stored::JobEntry> ReadDurable(const std::string& id) const;
   absl::StatusOr<std::vector<std::string>> LiveIds() const;
   // Without their failures and samples.
   absl::StatusOr<std::vector<v1::Job>> ReadAll() const;
@@ -46,7 +48,8 @@ class JobBook {
                                        const stored::JobPlan& plan) const;
 
   // Stores what `edit` makes of the entry, unless the job has ended or `edit` returns false, and
-  // returns the entry as it is then. `edit` is called again if another change gets in first.
+  // returns the entry as it is then, once that is durable. `edit` is called again if another change
+  // gets in first.
   absl::StatusOr<stored::JobEntry> Change(const std::string& id,
                                           absl::FunctionRef<bool(stored::JobEntry&)> edit) const;
 

@@ -87,6 +87,7 @@ class StoredJobs final : public Jobs {
   }
 
   std::optional<v1::Job> Peek(const std::string& id) const override {
+    if (std::optional<v1::Job> failed = UnrecordedFailure(id)) return failed;
     const std::shared_ptr<ActiveJob> job = Tracked(id);
     return job != nullptr ? std::optional(job->Describe()) : std::nullopt;
   }
@@ -144,9 +145,29 @@ class StoredJobs final : public Jobs {
     return found == tracked_.end() ? nullptr : found->second;
   }
 
-  absl::StatusOr<std::shared_ptr<ActiveJob>> Track(const stored::JobEntry& entry) {
-    const std::string& id = entry.job().id();
+  std::optional<v1::Job> UnrecordedFailure(const std::string& id) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = unrecorded_failures_.find(id);
+    return found == unrecorded_failures_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // A damaged store may take no more writes, not even the one that ends the job.
+  void FailUnrecorded(const std::string& id, const absl::Status& damage) {
+    if (UnrecordedFailure(id)) return;
+    absl::StatusOr<v1::Job> job = Get(id);
+    if (!job.ok() || job->has_end_time()) return;
+    Finalize(v1::JOB_STATE_UNSPECIFIED, /*complete=*/false, damage, *job);
+    if (const std::shared_ptr<ActiveJob> active = Tracked(id)) active->Halt();
+    const std::lock_guard lock(mutex_);
+    unrecorded_failures_[id] = *std::move(job);
+  }
+
+  absl::StatusOr<std::shared_ptr<ActiveJob>> Track(const stored::JobEntry& seen) {
+    const std::string& id = seen.job().id();
     std::shared_ptr<ActiveJob> job = Tracked(id);
+    if (job != nullptr && !job->IsNews(seen)) return job;
+    // A job never goes back to an earlier entry, so it must not get one that a failover could lose.
+    ASSIGN_OR_RETURN(const stored::JobEntry entry, book_.ReadDurable(id));
     if (job == nullptr) {
       ASSIGN_OR_RETURN(job, ActiveJob::Load(site_, entry));
       // So that no watcher sees the counts start over.
@@ -164,6 +185,7 @@ class StoredJobs final : public Jobs {
 
   absl::StatusOr<v1::Job> Describe(const stored::JobEntry& entry) {
     if (HasEnded(entry)) return entry.job();
+    if (std::optional<v1::Job> failed = UnrecordedFailure(entry.job().id())) return *failed;
     const absl::StatusOr<std::shared_ptr<ActiveJob>> job = Track(entry);
     const absl::Status status = job.ok() ? (*job)->Refresh() : job.status();
     v1::Job shown = job.ok() ? (*job)->Describe() : entry.job();
@@ -204,7 +226,9 @@ class StoredJobs final : public Jobs {
       RETURN_IF_ERROR(tracked.status());
     }
     ActiveJob* const job = tracked.ok() ? tracked->get() : nullptr;
-    if (job != nullptr && !job->complete()) RETURN_IF_ERROR(job->Fence());
+    if (job != nullptr) RETURN_IF_ERROR(job->Fence());
+    // A failover has taken back the pages that seemed to complete it.
+    if (job != nullptr && !IsEnding(ending) && !job->complete()) return ending;
 
     bool ended_here = false;
     const auto end = [&](stored::JobEntry& entry) {
@@ -230,6 +254,8 @@ class StoredJobs final : public Jobs {
   absl::Status TidyAway(const stored::JobEntry& entry) {
     const absl::StatusOr<stored::JobPlan> plan = book_.ReadPlan(entry);
     if (!plan.ok()) return Is(plan.status(), kJobNotFound) ? absl::OkStatus() : plan.status();
+    ASSIGN_OR_RETURN(const stored::JobEntry durable, book_.ReadDurable(entry.job().id()));
+    if (!HasEnded(durable)) return absl::OkStatus();
     if (const auto store = site_.CheckpointStore(entry.job().request()); store.ok()) {
       RETURN_IF_ERROR(Checkpoints(**store, entry.run(), *plan).Remove());
     }
@@ -240,6 +266,7 @@ class StoredJobs final : public Jobs {
     if (const std::shared_ptr<ActiveJob> job = Tracked(id)) job->Halt();
     const std::lock_guard lock(mutex_);
     tracked_.erase(id);
+    unrecorded_failures_.erase(id);
   }
 
   // Catches up with a job, and takes whatever steps towards its end are due.
@@ -259,6 +286,7 @@ class StoredJobs final : public Jobs {
     }
     if (!HasEnded(*entry)) {
       ASSIGN_OR_RETURN(*entry, Conclude(*entry));
+      if (!HasEnded(*entry)) return absl::OkStatus();
     }
     Forget(id);
     return TidyAway(*entry);
@@ -277,6 +305,7 @@ class StoredJobs final : public Jobs {
     for (const std::string& id : ids) {
       const absl::Status status = Attend(id);
       if (status.ok()) continue;
+      if (Is(status, kDataCorrupt) && !book_.shared()) FailUnrecorded(id, status);
       troubled.insert(id);
       if (!troubled_.contains(id)) spdlog::warn("job {} is held up: {}", id, MessageOf(status));
     }
@@ -321,6 +350,7 @@ class StoredJobs final : public Jobs {
   std::condition_variable wake_;
   bool woken_ = false;
   std::map<std::string, std::shared_ptr<ActiveJob>> tracked_;
+  std::map<std::string, v1::Job> unrecorded_failures_;
   std::unique_ptr<Crew> crew_;  // Null once it has stopped working.
   std::thread supervisor_;
 };

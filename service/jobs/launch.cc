@@ -25,7 +25,7 @@ std::string RandomName() {
 
 absl::StatusOr<stored::JobEntry> FindRepeated(const JobBook& book, const std::string& id,
                                               const v1::StartJobRequest& request) {
-  ASSIGN_OR_RETURN(stored::JobEntry entry, book.Read(id));
+  ASSIGN_OR_RETURN(stored::JobEntry entry, book.ReadDurable(id));
   // A NaN among the arguments equals itself only as bytes, and columns have no order as bytes.
   const v1::StartJobRequest& first = entry.job().request();
   if (first.SerializeAsString() == request.SerializeAsString() ||
@@ -110,6 +110,8 @@ absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& 
   }
 
   ASSIGN_OR_RETURN(const Namespace space, site.namespaces.Find(request.namespace_()));
+  ASSIGN_OR_RETURN(const Store* const checkpoint_store, site.CheckpointStore(request));
+  if (site.main_store.evicts() || checkpoint_store->evicts()) return StoreEvictsError("a job");
   std::vector<std::string> sets = {request.set()};
   if (request.set().empty()) {
     ASSIGN_OR_RETURN(sets, BlockingStore(*space.store).ListSets(request.namespace_()));

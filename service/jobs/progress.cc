@@ -56,9 +56,15 @@ Progress::Progress(const v1::StartJobRequest& request, size_t lanes)
       lanes_(lanes) {}
 
 void Progress::Note(size_t lane, const stored::Checkpoint& checkpoint) {
+  // After a failover, a lane may end with fewer checkpoints than it was once seen to have.
+  const stored::Checkpoint& known = lanes_[lane];
+  if (known.done() || (!checkpoint.done() && checkpoint.sequence() <= known.sequence())) return;
+  Correct(lane, checkpoint);
+}
+
+void Progress::Correct(size_t lane, const stored::Checkpoint& checkpoint) {
   stored::Checkpoint& known = lanes_[lane];
-  if (checkpoint.sequence() <= known.sequence()) return;
-  lanes_done_ += checkpoint.done() && !known.done() ? 1 : 0;
+  lanes_done_ = lanes_done_ + (checkpoint.done() ? 1 : 0) - (known.done() ? 1 : 0);
   scanned_ += ScannedBy(checkpoint) - ScannedBy(known);
   failed_ += checkpoint.counts().failed() - known.counts().failed();
   failures_shown_ += checkpoint.failures_size() - known.failures_size();

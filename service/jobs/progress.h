@@ -57,6 +57,8 @@ class Progress {
 
   // Ignores a checkpoint that is older than the one it has.
   void Note(size_t lane, const stored::Checkpoint& checkpoint);
+  // Takes a checkpoint that is known to be current, whatever it had before.
+  void Correct(size_t lane, const stored::Checkpoint& checkpoint);
   // Call it regularly, for the rate.
   void NoteTime();
   void ForgetRate() { history_.clear(); }

@@ -1,6 +1,7 @@
 #include "service/ops/resources.h"
 
 #include <absl/strings/str_split.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -47,6 +48,11 @@ std::set<std::filesystem::path> ControlGroups(const std::string& root) {
 Resources Resources::Find(const std::string& root) {
   double cores = AvailableCores();
   double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
+      bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
+    }
+  }
   for (const std::filesystem::path& group : ControlGroups(root)) {
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       for (const double limit : LimitsIn(group / name)) bytes = std::min(bytes, limit);

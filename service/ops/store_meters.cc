@@ -1,5 +1,7 @@
 #include "service/ops/store_meters.h"
 
+#include "store/conditions.h"
+
 namespace perigee {
 namespace {
 
@@ -43,6 +45,7 @@ class MeteredStore final : public Store {
     store_->ListSets(ns, std::move(done));
   }
   bool shared() const override { return store_->shared(); }
+  bool evicts() const override { return store_->evicts(); }
   void Reserve(const SetName& set, ValueView key, std::chrono::milliseconds duration,
                Done done) override {
     store_->Reserve(set, key, duration, std::move(done));
@@ -54,7 +57,7 @@ class MeteredStore final : public Store {
     uint64_t made = 0;
     for (const Write& write : writes) {
       if (write.status.ok()) {
-        ++made;
+        if (!OnlyChecks(write)) ++made;
       } else if (Is(write.status, kConflict)) {
         ++meters_.conflicts;
       } else if (!Is(write.status, kGroupFailed)) {

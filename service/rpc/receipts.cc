@@ -61,6 +61,7 @@ void Receipts::Execute(const std::string& key, const google::protobuf::Message& 
     return call_.Finish(Error(kLimitExceeded, "the idempotency key has {} bytes; the limit is {}",
                               key.size(), kMaxIdempotencyKeyBytes));
   }
+  if (store().evicts()) return call_.Finish(StoreEvictsError("an idempotency key"));
   request_digest_ = Fingerprint(request);
   for (const Batch::Item& item : batch_.items) {
     indexes_.push_back(item.index);
@@ -106,12 +107,33 @@ Record Receipts::NewEntry(ValueView key, std::string_view content) const {
                     now);
 }
 
-void Receipts::ReadEntries(absl::AnyInvocable<void(const absl::Status&)> then) {
+void Receipts::ReadEntries(Then then) {
   entries_.assign(keys_.size(), Record());
   store().Read(ReceiptSet(), key_views_, entries_,
                [this, then = std::move(then)](const absl::Status& status) mutable {
-                 call_.Block([status, then = std::move(then)]() mutable { then(status); });
+                 call_.Block([this, status, then = std::move(then)]() mutable {
+                   status.ok() ? ConfirmReceipts(std::move(then)) : then(status);
+                 });
                });
+}
+
+void Receipts::ConfirmReceipts(Then then) {
+  checks_.clear();
+  for (const Record& receipt : std::span(entries_).first(indexes_.size())) {
+    if (receipt) checks_.push_back(CheckOf(ReceiptSet(), receipt));
+  }
+  if (checks_.empty() || !store().shared()) return then(absl::OkStatus());
+  store().Commit(checks_, [this, then = std::move(then)]() mutable {
+    call_.Block([this, then = std::move(then)]() mutable {
+      absl::Status status;
+      for (const Write& check : checks_) status.Update(check.status);
+      // A failover has lost a receipt, and its write with it.
+      if (Is(status, kConflict)) return ReadEntries(std::move(then));
+      if (status.ok()) return then(status);
+      then(Error(kCommitUnknown, "an earlier attempt is not yet known to be durable: {}",
+                 MessageOf(status)));
+    });
+  });
 }
 
 void Receipts::Begin() {

@@ -50,7 +50,11 @@ class Receipts {
 
   void AwaitTurn();
   void EndTurn();
-  void ReadEntries(absl::AnyInvocable<void(const absl::Status&)> then);
+  using Then = absl::AnyInvocable<void(const absl::Status&)>;
+  // Sets `entries_`. Receipts count only once they are as durable as the writes that they stand
+  // for.
+  void ReadEntries(Then then);
+  void ConfirmReceipts(Then then);
   void Begin();
   void Claim();
   // Whether the item that `keys_[position]` is for had a receipt.
@@ -68,6 +72,7 @@ class Receipts {
   std::vector<ValueView> key_views_;
   std::vector<Record> entries_;
   Write claim_;
+  std::vector<Write> checks_;
   std::atomic<bool> twin_seen_ = false;
 };
 

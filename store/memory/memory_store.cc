@@ -10,13 +10,20 @@
 
 #include "base/periodic_task.h"
 #include "store/conditions.h"
+#include "store/memory/capacity.h"
 #include "store/memory/record_index.h"
 
 namespace perigee {
 namespace {
 
+int64_t BytesOf(const Record& record) {
+  return record ? static_cast<int64_t>(MemoryCostOf(record)) : 0;
+}
+
 class MemoryStore final : public Store {
  public:
+  explicit MemoryStore(size_t max_bytes) : capacity_(max_bytes) {}
+
   void Read(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
             Done done) override {
     index_.Read(set, keys, records);
@@ -24,7 +31,7 @@ class MemoryStore final : public Store {
   }
 
   void Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) override {
-    Committer committer(index_);
+    Committer committer(index_, capacity_);
     for (size_t first = 0; first < writes.size();) {
       const std::span<Write> group = GroupAt(writes, first);
       committer.Commit(group);
@@ -60,7 +67,7 @@ class MemoryStore final : public Store {
   // The state of one call to Commit.
   class Committer {
    public:
-    explicit Committer(RecordIndex& index) : index_(index) {}
+    Committer(RecordIndex& index, Capacity& capacity) : index_(index), capacity_(capacity) {}
 
     void Commit(std::span<Write> group) {
       const KeyPlace place(group[0].key());
@@ -68,17 +75,31 @@ class MemoryStore final : public Store {
       if (group.size() == 1) {
         RecordTable::Slot* slot = Find(group[0], place);
         group[0].status = Check(group[0], slot);
+        if (group[0].status.ok()) {
+          group[0].status = capacity_.Take(GrowthOf(group[0], slot), IsOwnState(group[0]));
+        }
         if (group[0].status.ok()) Apply(group[0], place, slot);
         return;
       }
 
       places_.clear();
+      int64_t growth = 0;
+      int64_t users_growth = 0;
       const bool holds = CheckGroup(group, [&](size_t i) {
         places_.emplace_back(group[i].key());
         if (places_[i].partition != place.partition) return MixedGroupError();
-        return Check(group[i], Find(group[i], places_[i]));
+        const RecordTable::Slot* slot = Find(group[i], places_[i]);
+        const int64_t bytes = GrowthOf(group[i], slot);
+        growth += bytes;
+        if (!IsOwnState(group[i])) users_growth += bytes;
+        return Check(group[i], slot);
       });
-      for (size_t i = 0; holds && i < group.size(); ++i) {
+      if (!holds) return;
+      if (const absl::Status room = capacity_.Take(growth, users_growth <= 0); !room.ok()) {
+        for (Write& write : group) write.status = room;
+        return;
+      }
+      for (size_t i = 0; i < group.size(); ++i) {
         Apply(group[i], places_[i], Find(group[i], places_[i]));
       }
     }
@@ -98,10 +119,19 @@ class MemoryStore final : public Store {
       return holds ? absl::OkStatus() : ConflictError();
     }
 
+    static bool IsOwnState(const Write& write) { return write.set->ns == kSystemNamespace; }
+
+    static int64_t GrowthOf(const Write& write, const RecordTable::Slot* slot) {
+      return BytesOf(write.after) - (slot == nullptr ? 0 : BytesOf(slot->record));
+    }
+
     // `slot` is what Find just gave for the write.
     void Apply(const Write& write, KeyPlace place, RecordTable::Slot* slot) {
       if (OnlyChecks(write)) return;
-      if (set_ == nullptr) set_ = &index_.FindOrAddSet(*write.set);
+      if (set_ == nullptr) {
+        capacity_.Count(sizeof(IndexedSet));
+        set_ = &index_.FindOrAddSet(*write.set);
+      }
       RecordTable& table = set_->tables[place.partition];
       if (!write.after) {
         table.Erase(*slot);
@@ -116,6 +146,7 @@ class MemoryStore final : public Store {
     }
 
     RecordIndex& index_;
+    Capacity& capacity_;
     SetFinder find_set_{index_};
     IndexedSet* set_ = nullptr;
     absl::InlinedVector<KeyPlace, 8> places_;
@@ -163,6 +194,7 @@ class MemoryStore final : public Store {
           const std::lock_guard lock(index_.LockOf(partition));
           if (*from == 0 && table.earliest_expiry() > now) break;
           from = table.Sweep(*from, now, expired);
+          for (const RecordTable::Slot& slot : expired) capacity_.Count(-BytesOf(slot.record));
         }
       }
     }
@@ -170,12 +202,15 @@ class MemoryStore final : public Store {
   }
 
   RecordIndex index_;
+  Capacity capacity_;
   std::once_flag sweeper_started_;
   std::optional<PeriodicTask> sweeper_;  // From the first record with a TTL on.
 };
 
 }  // namespace
 
-std::unique_ptr<Store> NewMemoryStore() { return std::make_unique<MemoryStore>(); }
+std::unique_ptr<Store> NewMemoryStore(size_t max_bytes) {
+  return std::make_unique<MemoryStore>(max_bytes);
+}
 
 }  // namespace perigee

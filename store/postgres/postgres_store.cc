@@ -5,6 +5,7 @@
 #include "base/periodic_task.h"
 #include "store/conditions.h"
 #include "store/postgres/binary.h"
+#include "store/postgres/inspection.h"
 #include "store/postgres/schema.h"
 #include "store/sql/drivers.h"
 #include "store/sql/row_id.h"
@@ -240,8 +241,10 @@ class PostgresStore final : public Store {
   PeriodicTask sweeper_;
 };
 
-absl::Status SetUp(const sql::Connector& connect) {
+absl::Status SetUp(const sql::Connector& connect, bool allow_loss) {
   ASSIGN_OR_RETURN(const sql::ConnectionPtr connection, connect());
+  RETURN_IF_ERROR(Inspect(*connection, allow_loss));
+  if (!allow_loss) WarnOfAsynchronousStandbys(*connection);
   RETURN_IF_ERROR(CreateSchema(*connection));
   return UseSchema(*connection);
 }
@@ -252,13 +255,19 @@ absl::Status SetUp(const sql::Connector& connect) {
 namespace perigee {
 
 absl::StatusOr<std::unique_ptr<Store>> OpenPostgresStore(std::string_view url) {
-  ASSIGN_OR_RETURN(const sql::Address address, sql::Address::Parse(url));
+  ASSIGN_OR_RETURN(sql::Address address, sql::Address::Parse(url));
+  const std::string loss = address.Take("allow_loss").value_or("false");
+  if (loss != "true" && loss != "false") {
+    return Error(kInvalidConfig, "in the URL, allow_loss must be true or false");
+  }
+  const bool allow_loss = loss == "true";
   ASSIGN_OR_RETURN(const sql::Connector connect, sql::PostgresConnector(address));
-  RETURN_IF_ERROR(WithContext(postgres::SetUp(connect), address.Describe()));
+  RETURN_IF_ERROR(WithContext(postgres::SetUp(connect, allow_loss), address.Describe()));
   return std::make_unique<postgres::PostgresStore>(
-      address, [connect]() -> absl::StatusOr<sql::ConnectionPtr> {
+      address, [connect, allow_loss]() -> absl::StatusOr<sql::ConnectionPtr> {
         ASSIGN_OR_RETURN(sql::ConnectionPtr connection, connect());
-        const absl::Status usable = postgres::UseSchema(*connection);
+        absl::Status usable = postgres::Inspect(*connection, allow_loss);
+        if (usable.ok()) usable = postgres::UseSchema(*connection);
         if (!usable.ok()) return Error(kStoreUnavailable, "{}", MessageOf(usable));
         return connection;
       });

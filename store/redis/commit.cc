@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "store/conditions.h"
-#include "store/redis/cache/hot_records.h"
 #include "store/redis/scripts.h"
 
 namespace perigee::redis {
@@ -46,13 +45,12 @@ class CommitPlan {
   CommitPlan(const Layout& layout, std::span<Write> writes, std::span<const HashWrite> hashes)
       : layout_(layout), writes_(writes), hashes_(hashes), partitions_(writes.size()) {}
 
-  std::vector<Parcel> Pack(const std::vector<bool>& settled) {
+  std::vector<Parcel> Pack() {
     constexpr size_t kNone = SIZE_MAX;
     std::vector<Parcel> parcels;
     std::vector<size_t> open(layout_.shards(), kNone);
     for (size_t first = 0, end = 0; first < writes_.size(); first = end) {
       end = first + GroupAt(writes_, first).size();
-      if (!settled.empty() && settled[first]) continue;
       const std::optional<size_t> bytes = Admit(first, end);
       if (!bytes) continue;
       const uint32_t shard = layout_.ShardOf(partitions_[first]);
@@ -68,11 +66,12 @@ class CommitPlan {
     return parcels;
   }
 
-  Command CommandFor(const Parcel& parcel, std::string_view store_name) const {
+  Command CommandFor(const Parcel& parcel, std::string_view store_name, bool replicated) const {
     const size_t count = parcel.writes.size();
-    Effect effect = Effect::kChecks;
+    // WAIT counts only what its own connection wrote, so even a check must write something.
+    Effect effect = replicated ? Effect::kFrees : Effect::kChecks;
     for (const uint32_t i : parcel.writes) effect = std::max(effect, EffectOf(writes_[i]));
-    Command command(CommitScript(effect), count + 3);
+    Command command(CommitScript(effect), count + 4);
     command.slot = layout_.SlotOf(parcel.shard);
     command.commits = effect != Effect::kChecks;
     command.Reserve(parcel.bytes + 80 * count + 200);
@@ -83,28 +82,25 @@ class CommitPlan {
                 : namer.Add(command, *writes_[i].set, partitions_[i], writes_[i].key());
     }
     command.Add(layout_.Reservations(parcel.shard));
-    command.Add(layout_.CommitLog(parcel.shard));
+    command.Add(layout_.CacheLog(parcel.shard));
+    command.Add(layout_.Barrier(parcel.shard));
     command.Add(layout_.MigrationGuard(parcel.shard));
 
     std::string revisions(count * sizeof(uint64_t), '\0');
     std::string flags(count, '\0');
-    std::string marks;
     for (size_t at = 0; at < count; ++at) {
       const uint32_t i = parcel.writes[at];
       command.Add(PayloadOf(i));
       const uint64_t revision = writes_[i].before ? writes_[i].before.revision() : 0;
       std::memcpy(&revisions[at * sizeof revision], &revision, sizeof revision);
       flags[at] = static_cast<char>(FlagsOf(writes_[i]) | (OnHash(i) ? kOnHash : 0));
-      if (!layout_.cluster() && writes_[i].before && !OnlyChecks(writes_[i])) {
-        AppendMark(MarkOf(writes_[i].key()), marks);
-      }
     }
     command.Add(revisions);
     command.Add(flags);
     command.Add(store_name);
     command.AddNumber(static_cast<int64_t>(layout_.Base(0).size()));
-    command.Add(marks);
-    command.Add(Layout::kLogEntries);
+    command.AddNumber((command.commits && !layout_.cluster() ? kEmptiesCacheLog : 0) |
+                      (replicated ? kWritesBarrier : 0));
     return command;
   }
 
@@ -163,12 +159,14 @@ void SetStatuses(std::span<Write> writes, const Parcel& parcel, const Client::Re
 
 void SendCommit(Client& client, const Layout& layout, std::string_view store_name,
                 std::span<Write> writes, std::span<const HashWrite> hashes,
-                const std::vector<bool>& settled, absl::AnyInvocable<void()> done) {
+                absl::AnyInvocable<void()> done) {
   CommitPlan plan(layout, writes, hashes);
-  std::vector<Parcel> parcels = plan.Pack(settled);
+  std::vector<Parcel> parcels = plan.Pack();
   std::vector<Command> commands;
   commands.reserve(parcels.size());
-  for (const Parcel& parcel : parcels) commands.push_back(plan.CommandFor(parcel, store_name));
+  for (const Parcel& parcel : parcels) {
+    commands.push_back(plan.CommandFor(parcel, store_name, client.options().waits_for_replicas()));
+  }
   client.Send(std::move(commands), [writes, parcels = std::move(parcels), done = std::move(done)](
                                        std::span<Client::Result> results) mutable {
     for (size_t i = 0; i < parcels.size(); ++i) SetStatuses(writes, parcels[i], results[i]);

@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "store/redis/client/client.h"
 #include "store/redis/layout.h"
@@ -18,11 +17,10 @@ struct HashWrite {
 };
 
 // Commits the groups in which no write has a failure as its `status` yet, and fails the others.
-// It passes over the groups that are `settled`. That and `hashes` are empty, or have an entry for
-// each write; they need not outlive the call. `store_name` tells this store's reservations from
-// others'.
+// `hashes` is empty, or has an entry for each write; it need not outlive the call. `store_name`
+// tells this store's reservations from others'.
 void SendCommit(Client& client, const Layout& layout, std::string_view store_name,
                 std::span<Write> writes, std::span<const HashWrite> hashes,
-                const std::vector<bool>& settled, absl::AnyInvocable<void()> done);
+                absl::AnyInvocable<void()> done);
 
 }  // namespace perigee::redis

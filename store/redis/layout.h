@@ -38,9 +38,13 @@ class Layout {
     return Base(partition) + set.ns + ':' + set.set + '\0';
   }
   std::string Reservations(uint32_t shard) const { return Base(shard) + "reserved"; }
-  // A stream of what each commit has replaced: see CoherentCache.
-  std::string CommitLog(uint32_t shard = 0) const { return Base(shard) + "commits"; }
-  static constexpr std::string_view kLogEntries = "256";
+  // A stream by which servers of release 0.1 keep a cache of records: see the commit script.
+  std::string CacheLog(uint32_t shard) const { return Base(shard) + "commits"; }
+  // Written so that there is something for replicas to confirm, and gone a second later.
+  std::string Barrier(uint32_t shard) const { return Base(shard) + "barrier"; }
+  // Shows whether a restart has dropped transactions: see store/redis/inspection.cc.
+  std::string Canary(uint32_t shard) const { return Base(shard) + "canary"; }
+  std::string Format() const { return Base(0) + "format"; }
   // Never written. While a slot migrates, a cluster refuses any script that names both this key
   // and another, so none runs with half of its keys on another node.
   std::string MigrationGuard(uint32_t shard) const { return Base(shard) + "guard"; }
@@ -48,7 +52,6 @@ class Layout {
   // After a base. The scripts know these names too.
   static constexpr std::string_view kSets = "sets";
   static constexpr std::string_view kExpiries = "expiries";
-  static constexpr std::string_view kFormat = "format";  // In partition 0.
 
   // Adds the key with this ending in each partition of the shard.
   void AddKeys(Command& command, uint32_t shard, std::string_view ending) const {

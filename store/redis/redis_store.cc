@@ -4,7 +4,7 @@
 #include <set>
 
 #include "store/conditions.h"
-#include "store/redis/preflight.h"
+#include "store/redis/client/log.h"
 #include "store/redis/scripts.h"
 
 namespace perigee::redis {
@@ -16,14 +16,11 @@ constexpr size_t kKeysPerCommand = 1000;
 constexpr std::chrono::milliseconds kPauseWhenReserved{2};
 constexpr absl::Duration kSweepPause = absl::Seconds(2);
 
-// One MGET of a read.
-struct Fetching {
-  std::vector<uint32_t> wanted;  // Indexes of keys.
-  absl::Status status;
-};
-
-absl::Status TakeRecords(const ReplyView& reply, std::span<const uint32_t> wanted,
+// `result` is that of an MGET for the keys whose indexes are `wanted`.
+absl::Status TakeRecords(const Client::Result& result, std::span<const uint32_t> wanted,
                          std::span<const ValueView> keys, std::span<Record> records) {
+  RETURN_IF_ERROR(result.status());
+  const ReplyView& reply = *result;
   if (reply.size() != wanted.size()) return Error(kStoreUnavailable, "Redis left out some keys");
   for (size_t at = 0; at < wanted.size(); ++at) {
     const ReplyView stored = reply[at];
@@ -31,14 +28,6 @@ absl::Status TakeRecords(const ReplyView& reply, std::span<const uint32_t> wante
     ASSIGN_OR_RETURN(records[wanted[at]], Record::FromStored(keys[wanted[at]], stored.text()));
   }
   return absl::OkStatus();
-}
-
-void KeepRecords(HotRecords& hot, const SetName& set, std::span<const uint32_t> fetched,
-                 std::span<const Record> records) {
-  const HotRecords::SetId id = hot.IdOf(set);
-  for (const uint32_t i : fetched) {
-    if (records[i]) hot.Keep(id, MarkOf(records[i].key()), records[i]);
-  }
 }
 
 absl::StatusOr<ScanPage> PageOf(const Client::Result& result, const std::string& cursor) {
@@ -58,78 +47,70 @@ absl::StatusOr<ScanPage> PageOf(const Client::Result& result, const std::string&
 
 }  // namespace
 
-RedisStore::RedisStore(std::unique_ptr<Client> client, size_t cache_bytes)
+RedisStore::RedisStore(std::unique_ptr<Client> client, Layout layout)
     : client_(std::move(client)),
-      layout_(*client_->options().prefix, client_->options().cluster),
-      name_(fmt::format("{:x}", NewRevision())),
-      cached_(cache_bytes > 0 && !layout_.cluster() && !client_->options().allow_eviction),
-      cache_(*client_, layout_, cache_bytes),
-      direct_(*client_, layout_, cache_) {}
+      layout_(std::move(layout)),
+      name_(fmt::format("{:x}", NewRevision())) {}
 
-absl::Status RedisStore::Start() {
-  RETURN_IF_ERROR(CheckServers(*client_, layout_));
-  if (!client_->options().read_only) sweeper_.emplace([this] { return Sweep(); });
-  return absl::OkStatus();
+absl::StatusOr<std::unique_ptr<RedisStore>> RedisStore::Open(Options options, Use use) {
+  Layout layout(options.prefix.value_or(""), options.cluster);
+  const bool writes = !options.read_only;
+  const bool is_source = use.is_source;
+  Inspector inspector = writes ? MakeInspector(options, layout, std::move(use)) : nullptr;
+  ASSIGN_OR_RETURN(std::unique_ptr<Client> client,
+                   Client::Open(std::move(options), std::move(inspector)));
+  for (const absl::Status& finding : client->InspectPrimaries()) {
+    if (!Is(finding, kStoreUnavailable)) {
+      RETURN_IF_ERROR(finding);
+    } else if (is_source || layout.cluster()) {
+      LogWarning(MessageOf(finding));
+    }
+  }
+  std::unique_ptr<RedisStore> store(new RedisStore(std::move(client), std::move(layout)));
+  if (!is_source) RETURN_IF_ERROR(MarkFormat(*store->client_, store->layout_));
+  if (writes) store->sweeper_.emplace([self = store.get()] { return self->Sweep(); });
+  return store;
 }
 
 void RedisStore::Read(const SetName& set, std::span<const ValueView> keys,
                       std::span<Record> records, Done done) {
-  const bool keep = keys.size() >= kFewestToCache && !direct_.resting() && cache_.following();
-  if (!keep || keys.size() < kFewestToRecall)
-    return Fetch(set, keys, records, keep, std::move(done));
-  cache_.Recall(set, keys, records, [this, &set, keys, records, done = std::move(done)]() mutable {
-    Fetch(set, keys, records, /*keep=*/true, std::move(done));
-  });
-}
-
-void RedisStore::Fetch(const SetName& set, std::span<const ValueView> keys,
-                       std::span<Record> records, bool keep, Done done) {
   std::vector<Command> commands;
-  std::vector<Fetching> fetchings;
+  std::vector<std::vector<uint32_t>> wanted;  // For each command, the indexes of its keys.
   std::vector<size_t> open(layout_.shards(), SIZE_MAX);
   RecordNamer namer(layout_);
   for (uint32_t i = 0; i < keys.size(); ++i) {
-    if (records[i]) continue;
     const uint32_t partition = PartitionOf(keys[i]) % kPartitions;
     const uint32_t shard = layout_.ShardOf(partition);
     size_t& at = open[shard];
-    if (at == SIZE_MAX || fetchings[at].wanted.size() == kKeysPerCommand) {
+    if (at == SIZE_MAX || wanted[at].size() == kKeysPerCommand) {
       at = commands.size();
       commands.push_back({"MGET"});
       commands.back().slot = layout_.SlotOf(shard);
-      fetchings.emplace_back();
+      wanted.emplace_back();
     }
     namer.Add(commands[at], set, partition, keys[i]);
-    fetchings[at].wanted.push_back(i);
+    wanted[at].push_back(i);
   }
-  for (size_t at = 0; at < commands.size(); ++at) {
-    commands[at].on_reply = [=, this, &set, fetching = &fetchings[at]](const ReplyView& reply) {
-      fetching->status = TakeRecords(reply, fetching->wanted, keys, records);
-      if (keep) KeepRecords(cache_.hot(), set, fetching->wanted, records);
-    };
-  }
-  client_->Send(std::move(commands), [fetchings = std::move(fetchings), done = std::move(done)](
-                                         std::span<Client::Result> results) mutable {
-    absl::Status status;
-    for (const Client::Result& result : results) status.Update(result.status());
-    for (const Fetching& fetching : fetchings) status.Update(fetching.status);
-    done(status);
-  });
+  client_->Send(std::move(commands),
+                [keys, records, wanted = std::move(wanted),
+                 done = std::move(done)](std::span<Client::Result> results) mutable {
+                  absl::Status status;
+                  for (size_t at = 0; at < results.size() && status.ok(); ++at) {
+                    status = TakeRecords(results[at], wanted[at], keys, records);
+                    results[at] = Reply();  // So that a large read is not held twice.
+                  }
+                  done(status);
+                });
 }
 
 void RedisStore::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
   for (Write& write : writes) write.status = absl::OkStatus();
-  if (!cached_ || !direct_.Suits(writes)) {
-    return CommitWithHashes(writes, {}, std::move(done));
-  }
-  direct_.Commit(writes, [this, writes, done = std::move(done)](const auto& settled) mutable {
-    SendCommit(*client_, layout_, name_, writes, {}, settled, std::move(done));
-  });
+  CommitWithHashes(writes, {}, std::move(done));
 }
 
 void RedisStore::CommitWithHashes(std::span<Write> writes, std::span<const HashWrite> hashes,
                                   absl::AnyInvocable<void()> done) {
-  SendCommit(*client_, layout_, name_, writes, hashes, {}, std::move(done));
+  SendCommit(*client_, layout_, name_, writes, hashes, std::move(done));
 }
 
 void RedisStore::Scan(const SetName& set, const Split& split, const std::string& cursor,
@@ -219,14 +200,10 @@ absl::Duration RedisStore::Sweep() {
   return more ? absl::Milliseconds(1) : kSweepPause;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url, size_t cache_bytes) {
+absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url) {
   ASSIGN_OR_RETURN(Options options, ParseUrl(url));
   if (!options.prefix) options.prefix = "perigee:";
-  ASSIGN_OR_RETURN(std::unique_ptr<Client> client, Client::Open(std::move(options)));
-  auto store = std::make_unique<RedisStore>(std::move(client), cache_bytes);
-  RETURN_IF_ERROR(store->Start());
-  RETURN_IF_ERROR(MarkFormat(store->client(), store->layout()));
-  return store;
+  return RedisStore::Open(std::move(options), {});
 }
 
 }  // namespace perigee::redis

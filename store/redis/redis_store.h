@@ -8,9 +8,9 @@
 #include <string_view>
 
 #include "base/periodic_task.h"
-#include "store/redis/cache/direct_commit.h"
 #include "store/redis/client/client.h"
 #include "store/redis/commit.h"
+#include "store/redis/inspection.h"
 #include "store/redis/layout.h"
 #include "store/store.h"
 
@@ -19,12 +19,9 @@ namespace perigee::redis {
 // The server's clock alone says when a record has expired, so all processes agree on it.
 class RedisStore final : public Store {
  public:
-  // The client's options have a prefix. Only a standalone server that evicts nothing is cached.
-  explicit RedisStore(std::unique_ptr<Client> client, size_t cache_bytes = 0);
-
-  // Checks the servers, and begins to tidy up after expired records. It must have succeeded, once,
-  // before anything is written. Blocks.
-  absl::Status Start();
+  // `options` have a prefix. Refuses a server that is unfit for `use`. One that is down is no error
+  // here: it is inspected once it is up. Blocks.
+  static absl::StatusOr<std::unique_ptr<RedisStore>> Open(Options options, Use use);
 
   void Read(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
             Done done) override;
@@ -33,6 +30,7 @@ class RedisStore final : public Store {
             DoneWith<ScanPage> done) override;
   void ListSets(const std::string& ns, DoneWith<std::vector<std::string>> done) override;
   bool shared() const override { return true; }
+  bool evicts() const override { return client_->options().allow_eviction; }
   // A store that is refused keeps a place in the key's queue for `duration`, and holds the key when
   // its turn comes. A duration of zero gives up the key, or the place.
   void Reserve(const SetName& set, ValueView key, std::chrono::milliseconds duration,
@@ -47,21 +45,17 @@ class RedisStore final : public Store {
                    Done done);
 
  private:
-  // Reads the records that are still absent.
-  void Fetch(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
-             bool keep, Done done);
+  RedisStore(std::unique_ptr<Client> client, Layout layout);
+
   absl::Duration Sweep();
 
   const std::unique_ptr<Client> client_;
   const Layout layout_;
   const std::string name_;
-  const bool cached_;
-  CoherentCache cache_;
-  DirectCommitter direct_;
   std::optional<PeriodicTask> sweeper_;
 };
 
 // The store at a redis://, rediss://, redis+cluster:// or rediss+cluster:// URL.
-absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url, size_t cache_bytes);
+absl::StatusOr<std::unique_ptr<Store>> OpenRedisStore(std::string_view url);
 
 }  // namespace perigee::redis

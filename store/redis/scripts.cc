@@ -79,44 +79,38 @@ local function revision_of(fields, expiry)
 end
 )lua";
 
+// A script that fails keeps what it has written. So this one first does all that can fail and is
+// harmless on its own, and then changes the records, with commands that are known to be allowed.
 constexpr std::string_view kCommitLua = R"lua(
 local JOINS, STORES, DELETES, CREATES, EXPIRES, EXPIRES_SOONER, ON_HASH = 1, 2, 4, 8, 16, 32, 64
+local EMPTIES_CACHE_LOG, WRITES_BARRIER = 1, 2
 local CHANGED, NOT_A_HASH = 1, 2
 local ABSENT = '\0\0\0\0\0\0\0\0'
 local SLICE = 4000  -- unpack gives fewer than 8000 values.
 local KEYS, ARGV, sub, byte, band = KEYS, ARGV, string.sub, string.byte, bit.band
 
-local count = #KEYS - 3
-local reservations, log = KEYS[count + 1], KEYS[count + 2]
+local count = #KEYS - 4
+local reservations, cache_log, barrier = KEYS[count + 1], KEYS[count + 2], KEYS[count + 3]
 local expected, all_flags, me = ARGV[count + 1], ARGV[count + 2], ARGV[count + 3]
-local base, marks, log_entries = tonumber(ARGV[count + 4]), ARGV[count + 5], ARGV[count + 6]
+local base, commit_flags = tonumber(ARGV[count + 4]), tonumber(ARGV[count + 5])
 
--- Before any write, so that none goes unlogged.
-if marks ~= '' then
-  call('XADD', log, 'NOMKSTREAM', 'MAXLEN', '~', log_entries, '*', 'marks', marks)
-end
-
--- Runs a command on the first `size` of `items`, after `key` if there is one.
-local function call_on(items, size, command, key)
+-- The answers of a command, such as MGET, for all the records' names.
+local function ask_for_each(command, key)
   local all
-  for from = 1, size, SLICE do
-    local to = math.min(size, from + SLICE - 1)
+  for from = 1, count, SLICE do
+    local to = math.min(count, from + SLICE - 1)
     local some
-    if key then some = call(command, key, unpack(items, from, to))
-    else some = call(command, unpack(items, from, to)) end
+    if key then some = call(command, key, unpack(KEYS, from, to))
+    else some = call(command, unpack(KEYS, from, to)) end
     if from == 1 then all = some
-    elseif type(some) == 'table' then
+    else
       for i = 1, #some do all[from + i - 1] = some[i] end
     end
   end
   return all
 end
 
-local stored = call_on(KEYS, count, 'MGET')
-local queues, now
-if call('EXISTS', reservations) == 1 then
-  queues, now = call_on(KEYS, count, 'HMGET', reservations), now_ms()
-end
+local stored, queues, now
 
 local function refusal_of(i, flags)
   local revision = ABSENT
@@ -137,31 +131,43 @@ local function refusal_of(i, flags)
   end
 end
 
--- HSET drops a field's own expiry, on servers that have those. The check raises on the others.
-local function set_fields(name, items)
-  if not pcall(redis.acl_check_cmd, 'HPEXPIRETIME', name, 'FIELDS', '1', '') then
-    return call_on(items, #items, 'HSET', name)
+-- What changes the records: one MSET, and then other commands.
+local plain, plain_size, commands, deleted = {}, 0, {}, {}
+
+-- A command that is the whole of its group need not be checked: it happens or it does not.
+local function plan(alone, command)
+  if not alone and not redis.acl_check_cmd(unpack(command)) then
+    error('the user may not run ' .. command[1], 0)
   end
-  for i = 1, #items, 2 do
-    local expiry = call('HPEXPIRETIME', name, 'FIELDS', '1', items[i])[1]
-    call('HSET', name, items[i], items[i + 1])
-    if expiry > 0 then
-      call('HPEXPIREAT', name, string.format('%d', expiry), 'FIELDS', '1', items[i])
+  commands[#commands + 1] = command
+end
+
+local function plan_on_hash(command, name, items)
+  for from = 1, #items, SLICE do
+    plan(false, {command, name, unpack(items, from, math.min(#items, from + SLICE - 1))})
+  end
+end
+
+local function plan_hash_change(name, change)
+  -- In this order, the hash never becomes empty, which would drop its expiry.
+  local fields = change[1]
+  plan_on_hash('HSET', name, fields)
+  -- HSET drops a field's own expiry, on servers that have those. The check raises on the others.
+  if pcall(redis.acl_check_cmd, 'HPEXPIRETIME', name, 'FIELDS', '1', '') then
+    for i = 1, #fields, 2 do
+      local expiry = call('HPEXPIRETIME', name, 'FIELDS', '1', fields[i])[1]
+      if expiry > 0 then
+        plan(false, {'HPEXPIREAT', name, string.format('%d', expiry), 'FIELDS', '1', fields[i]})
+      end
     end
   end
+  plan_on_hash('HDEL', name, change[2])
+  if change[3] == 0 then plan(false, {'PERSIST', name})
+  elseif change[3] then plan(false, {'PEXPIREAT', name, change[3]}) end
 end
 
-local function change_hash(name, change)
-  -- In this order, the hash never becomes empty, which would drop its expiry.
-  set_fields(name, change[1])
-  call_on(change[2], #change[2], 'HDEL', name)
-  if change[3] == 0 then call('PERSIST', name)
-  elseif change[3] then call('PEXPIREAT', name, change[3]) end
-end
-
-local plain, plain_size = {}, 0  -- For one MSET.
-
-local function apply(i, flags)
+-- An entry in an index whose record never follows is passed over.
+local function plan_write(i, flags, alone)
   if band(flags, STORES + DELETES) == 0 then return end
   local name, value = KEYS[i], ARGV[i]
   if queues and queues[i] then
@@ -170,58 +176,82 @@ local function apply(i, flags)
     save_queue(reservations, name, queue)
   end
   if band(flags, DELETES) ~= 0 then
-    call('DEL', name)
-    if flags < ON_HASH then remove_from_index(name, base) end
-    return
+    if flags < ON_HASH then deleted[#deleted + 1] = name end
+    return plan(alone, {'DEL', name})
   end
-  if flags >= ON_HASH then return change_hash(name, cmsgpack.unpack(value)) end
+  if flags >= ON_HASH then return plan_hash_change(name, cmsgpack.unpack(value)) end
 
   if band(flags, CREATES) ~= 0 then add_to_index(name, base) end
-  if band(flags, EXPIRES) == 0 then
+  if band(flags, EXPIRES) ~= 0 then
+    local expiry = string.format('%d', math.max(1, (struct.unpack('<i8', value, 10))))
+    if band(flags, EXPIRES_SOONER) ~= 0 then
+      call('ZADD', sub(name, 1, base) .. 'expiries', expiry, sub(name, base + 1))
+    end
+    plan(alone, {'SET', name, value, 'PXAT', expiry})
+  elseif plain_size < SLICE then
     plain[plain_size + 1], plain[plain_size + 2], plain_size = name, value, plain_size + 2
-    return
+  else
+    plan(alone, {'SET', name, value})
   end
-  local expiry = string.format('%d', math.max(1, (struct.unpack('<i8', value, 10))))
-  if band(flags, EXPIRES_SOONER) ~= 0 then
-    call('ZADD', sub(name, 1, base) .. 'expiries', expiry, sub(name, base + 1))
-  end
-  call('SET', name, value, 'PXAT', expiry)
-end
-
--- The common case, an update on its own with no TTL, has a short path. It compares revisions as
--- doubles, which makes no strings; one that is a NaN just takes the long path.
-local decode, flag_list, doubles = struct.unpack, {}, {}
-if count <= SLICE then
-  flag_list, doubles = {byte(all_flags, 1, count)}, {decode(('d'):rep(count), expected)}
 end
 
 local refusals = {}
-local first = 1
-while first <= count do
-  local last, record = first, stored[first]
-  if flag_list[first] == STORES and (flag_list[first + 1] or 0) % 2 ~= JOINS and record
-      and #record > 9 and decode('d', record, 2) == doubles[first]
-      and not (queues and queues[first]) then
-    plain[plain_size + 1] = KEYS[first]
-    plain[plain_size + 2] = ARGV[first]
-    plain_size = plain_size + 2
-  else
-    while last < count and band(byte(all_flags, last + 1), JOINS) ~= 0 do last = last + 1 end
-    local refused = #refusals
-    for i = first, last do
-      local refusal = refusal_of(i, byte(all_flags, i))
-      if refusal then
-        refusals[#refusals + 1] = i - 1
-        refusals[#refusals + 1] = refusal
+
+local function plan_all()
+  stored = ask_for_each('MGET')
+  if call('EXISTS', reservations) == 1 then
+    queues, now = ask_for_each('HMGET', reservations), now_ms()
+  end
+
+  -- The common case, an update on its own with no TTL, has a short path. It compares revisions as
+  -- doubles, which makes no strings; one that is a NaN just takes the long path.
+  local decode, flag_list, doubles = struct.unpack, {}, {}
+  if 2 * count <= SLICE then
+    flag_list, doubles = {byte(all_flags, 1, count)}, {decode(('d'):rep(count), expected)}
+  end
+
+  local first = 1
+  while first <= count do
+    local last, record = first, stored[first]
+    if flag_list[first] == STORES and (flag_list[first + 1] or 0) % 2 ~= JOINS and record
+        and #record > 9 and decode('d', record, 2) == doubles[first]
+        and not (queues and queues[first]) then
+      plain[plain_size + 1] = KEYS[first]
+      plain[plain_size + 2] = ARGV[first]
+      plain_size = plain_size + 2
+    else
+      while last < count and band(byte(all_flags, last + 1), JOINS) ~= 0 do last = last + 1 end
+      local refused = #refusals
+      for i = first, last do
+        local refusal = refusal_of(i, byte(all_flags, i))
+        if refusal then
+          refusals[#refusals + 1] = i - 1
+          refusals[#refusals + 1] = refusal
+        end
+      end
+      if refused == #refusals then
+        for i = first, last do plan_write(i, byte(all_flags, i), first == last) end
       end
     end
-    if refused == #refusals then
-      for i = first, last do apply(i, byte(all_flags, i)) end
-    end
+    first = last + 1
   end
-  first = last + 1
 end
-call_on(plain, plain_size, 'MSET')
+
+local begun, failure = pcall(function()
+  plan_all()
+  -- A server of release 0.1 trusts its cache for as long as it finds its place in this log.
+  if band(commit_flags, EMPTIES_CACHE_LOG) ~= 0 then
+    call('XADD', cache_log, 'NOMKSTREAM', 'MAXLEN', '0', '*', 'marks', '')
+  end
+  if band(commit_flags, WRITES_BARRIER) ~= 0 then call('SET', barrier, '', 'PX', '1000') end
+  if plain_size > 0 then call('MSET', unpack(plain, 1, plain_size)) end
+end)
+if not begun then
+  return redis.error_reply('ERR nothing was written: ' .. tostring(failure.err or failure))
+end
+
+for _, command in ipairs(commands) do call(unpack(command)) end
+for _, name in ipairs(deleted) do remove_from_index(name, base) end
 return refusals
 )lua";
 
@@ -301,15 +331,21 @@ end
 return hashes
 )lua";
 
-constexpr std::string_view kForbiddenCommandLua = R"lua(
-local key = ARGV[1]
-for i = 2, #ARGV do
+constexpr std::string_view kPermissionsLua = R"lua(
+local answers = {}
+for i = 1, #ARGV, 2 do
   local words = {}
-  for word in ARGV[i]:gmatch('%S+') do words[#words + 1] = word == 'key' and key or word end
+  for word in ARGV[i + 1]:gmatch('%S+') do words[#words + 1] = word == 'key' and ARGV[i] or word end
   local known, allowed = pcall(redis.acl_check_cmd, unpack(words))
-  if known and not allowed then return words[1] end
+  answers[#answers + 1] = not known and -1 or allowed and 1 or 0
 end
-return false
+return answers
+)lua";
+
+// A script's writes are logged as a transaction only if there are several.
+constexpr std::string_view kCanaryLua = R"lua(
+call('HINCRBY', KEYS[1], 'inside', 1)
+return call('HINCRBY', KEYS[1], 'inside', 1)
 )lua";
 
 }  // namespace
@@ -342,8 +378,13 @@ const Script& ReadHashesScript() {
   return kScript;
 }
 
-const Script& ForbiddenCommandScript() {
-  static const Script kScript = Assemble("no-writes", {kForbiddenCommandLua});
+const Script& PermissionsScript() {
+  static const Script kScript = Assemble("no-writes", {kPermissionsLua});
+  return kScript;
+}
+
+const Script& CanaryScript() {
+  static const Script kScript = Assemble("allow-oom", {kCanaryLua});
   return kScript;
 }
 

@@ -18,6 +18,9 @@ enum WriteFlag : uint8_t {
   kOnHash = 64,         // The key is an application's hash.
 };
 
+// What the commit script does besides the writes.
+enum CommitFlag : uint8_t { kEmptiesCacheLog = 1, kWritesBarrier = 2 };
+
 // Why the commit script refused a write.
 enum Refusal : uint8_t { kChanged = 1, kNotAHash = 2 };
 
@@ -25,10 +28,10 @@ enum Refusal : uint8_t { kChanged = 1, kNotAHash = 2 };
 // replica still checks.
 enum class Effect : uint8_t { kChecks, kFrees, kGrows };
 
-// Keys: the records, the reservations, the commit log, the guard. Arguments: what to store in each
-// record; their expected revisions, 8 bytes each and zero for absent; their flags, a byte each; the
-// store's name; the length of a base; the marks for the log; how many entries it keeps. Gives the
-// index, from 0, and the Refusal of each write that has one.
+// Keys: the records, the reservations, the cache log, the barrier, the guard. Arguments: what to
+// store in each record; their expected revisions, 8 bytes each and zero for absent; their flags, a
+// byte each; the store's name; the length of a base; the CommitFlags. Gives the index, from 0, and
+// the Refusal of each write that has one. If it fails, each group is written whole or not at all.
 //
 // What to store in a hash is MessagePack: [[field, text...], [field to remove...], expiry], where
 // the expiry is nil to keep it and 0 for never.
@@ -50,8 +53,11 @@ const Script& SweepScript();
 // hash that it reached nil, or 1 if it is too large, or [revision, expiry, [field, text...]].
 const Script& ReadHashesScript();
 
-// Arguments: a key, then sample commands such as "GET key". Gives the name of the first that the
-// server has and the user may not run on that key, or nil.
-const Script& ForbiddenCommandScript();
+// Arguments: pairs of a key and a sample command, such as "GET key". Gives for each 1 if the user
+// may run it on that key, 0 if not, and -1 if the server has no such command.
+const Script& PermissionsScript();
+
+// Keys: the canary. Adds to its field `inside` by a transaction, and gives the new number.
+const Script& CanaryScript();
 
 }  // namespace perigee::redis

@@ -3,11 +3,14 @@
 #include <rocksdb/db.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
-#include "store/open.h"
+#include "store/options.h"
 #include "store/rocks/directory.h"
+#include "store/rocks/journal.h"
+#include "store/rocks/migration.h"
 #include "store/rocks/options.h"
 
 namespace perigee {
@@ -32,13 +35,13 @@ absl::Status ReadExactly(std::FILE* backup, void* out, size_t size) {
                std::generic_category().message(errno));
 }
 
-absl::Status CheckFirstLine(std::FILE* backup) {
+absl::StatusOr<int> ReadFormatVersion(std::FILE* backup) {
   constexpr size_t kMaxLineBytes = 32;
   std::string line;
   while (!line.ends_with('\n') && line.size() < kMaxLineBytes) {
     RETURN_IF_ERROR(ReadExactly(backup, &line.append(1, '\0').back(), 1));
   }
-  return FormatVersionIn(line, kBackupPrefix, "the backup's first line").status();
+  return FormatVersionIn(line, kBackupPrefix, "the backup's first line");
 }
 
 absl::Status WriteFrames(std::FILE* backup, rocksdb::DB& db) {
@@ -66,13 +69,17 @@ absl::Status WriteFrames(std::FILE* backup, rocksdb::DB& db) {
 
 }  // namespace
 
-Backup::Backup(rocksdb::DB& db)
-    : frame_(fmt::format("{}{}\n", kBackupPrefix, DataDirectory::kFormatVersion)), unread_(frame_) {
-  rocksdb::ReadOptions options;
-  options.fill_cache = false;
-  options.total_order_seek = true;
-  at_.reset(db.NewIterator(options));
+Backup::Backup(std::unique_ptr<rocksdb::Iterator> at, const std::vector<JournaledRecord>& journaled)
+    : at_(std::move(at)),
+      frame_(fmt::format("{}{}\n", kBackupPrefix, DataDirectory::kFormatVersion)),
+      unread_(frame_) {
   at_->SeekToFirst();
+  journaled_.reserve(journaled.size());
+  for (const auto& [set, record] : journaled) {
+    std::string& key = journaled_.emplace_back("", record).first;
+    AppendStorageKey(*set, PartitionOf(record.key()), record.key(), key);
+  }
+  std::ranges::sort(journaled_, std::greater(), &std::pair<std::string, Record>::first);
 }
 
 Backup::~Backup() = default;
@@ -84,12 +91,29 @@ absl::StatusOr<std::string_view> Backup::Read(size_t max_bytes) {
   return bytes;
 }
 
+bool Backup::has_records() const { return at_->Valid() || !journaled_.empty(); }
+
+absl::Status Backup::AddNextRecord(rocksdb::WriteBatch& batch) {
+  const auto add = [&](std::string_view key, std::string_view stored) -> absl::Status {
+    ASSIGN_OR_RETURN(const RecordMeta meta, Record::MetaOfStored(stored));
+    const bool expired = meta.expires != 0 && meta.expires <= began_;
+    return expired ? absl::OkStatus() : FromRocks(batch.Put(key, stored));
+  };
+  if (at_->Valid() && (journaled_.empty() || at_->key().compare(journaled_.back().first) < 0)) {
+    RETURN_IF_ERROR(add(at_->key().ToStringView(), at_->value().ToStringView()));
+    at_->Next();
+    return absl::OkStatus();
+  }
+  const auto [key, record] = std::move(journaled_.back());
+  journaled_.pop_back();
+  if (at_->Valid() && at_->key() == key) at_->Next();
+  return add(key, record.stored());
+}
+
 absl::Status Backup::MakeFrame() {
   constexpr size_t kFrameBytes = 256 << 10;
   rocksdb::WriteBatch batch;
-  for (; at_->Valid() && batch.GetDataSize() < kFrameBytes; at_->Next()) {
-    RETURN_IF_ERROR(FromRocks(batch.Put(at_->key(), at_->value())));
-  }
+  while (has_records() && batch.GetDataSize() < kFrameBytes) RETURN_IF_ERROR(AddNextRecord(batch));
   RETURN_IF_ERROR(FromRocks(at_->status()));
   if (batch.Count() == 0) at_.reset();
 
@@ -104,7 +128,7 @@ absl::Status Backup::MakeFrame() {
 
 absl::Status RestoreBackup(std::FILE* backup, const std::string& directory) {
   return DataDirectory::Create(directory, [backup](const std::string& path) -> absl::Status {
-    RETURN_IF_ERROR(CheckFirstLine(backup));
+    ASSIGN_OR_RETURN(const int format, ReadFormatVersion(backup));
     rocksdb::Options options = TunedOptions(StoreOptions().cache_bytes / 2, DiskAt(path));
     options.create_if_missing = true;
     options.avoid_flush_during_shutdown = true;  // After a failure it would be in vain.
@@ -112,6 +136,7 @@ absl::Status RestoreBackup(std::FILE* backup, const std::string& directory) {
     RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, path, &opened)));
     const std::unique_ptr<rocksdb::DB> db(opened);
     RETURN_IF_ERROR(WriteFrames(backup, *db));
+    if (format == 2) RETURN_IF_ERROR(MigrateFromFormat2(*db));
     return FromRocks(db->Close());
   });
 }

@@ -7,7 +7,6 @@
 
 #include "record/record.h"
 #include "store/rocks/layout.h"
-#include "store/rocks/record_list.h"
 
 namespace perigee {
 
@@ -22,23 +21,15 @@ class Changes {
     status_ = rocksdb::Status::OK();
   }
 
+  size_t bytes() const { return batch_.GetDataSize(); }
+
   void Put(std::string_view key, std::string_view value) { Note(batch_.Put(key, value)); }
   void Delete(std::string_view key) { Note(batch_.Delete(key)); }
-  // `end` itself stays.
-  void DeleteRange(std::string_view begin, std::string_view end) {
-    Note(batch_.DeleteRange(begin, end));
-  }
   // An absent `record` deletes.
-  void PutLoose(const SetName& set, uint32_t partition, ValueView key, const Record& record) {
+  void PutRecord(const SetName& set, uint32_t partition, ValueView key, const Record& record) {
     scratch_.clear();
     AppendStorageKey(set, partition, key, scratch_);
     record ? Put(scratch_, record.stored()) : Delete(scratch_);
-  }
-  // An empty `list` deletes.
-  void PutPack(std::string_view key, std::string_view list) {
-    if (list.empty()) return Delete(key);
-    PackList(list, scratch_);
-    Put(key, scratch_);
   }
 
   rocksdb::Status WriteAndSync(rocksdb::DB& db) {

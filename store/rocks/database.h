@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "base/periodic_task.h"
 #include "store/rocks/backup.h"
+#include "store/rocks/compaction.h"
 #include "store/rocks/directory.h"
 #include "store/rocks/write_plan.h"
 #include "store/store.h"
@@ -21,7 +21,6 @@ class Database {
   // `memory_bytes` is for blocks, write buffers and the journal.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path,
                                                         size_t memory_bytes);
-  ~Database();
 
   // As their namesakes in Store.
   absl::Status Read(const SetName& set, std::span<const ValueView> keys, std::span<Record> records);
@@ -36,6 +35,13 @@ class Database {
   absl::Status Checkpoint(uint32_t partitions);
 
   std::unique_ptr<Backup> StartBackup();
+
+  // It must not outlive the database.
+  Compactor NewCompactor(absl::Duration period) {
+    return {*db_, *directory_, period, reserve_bytes_};
+  }
+  // Makes a compactor's calls return soon, now and from now on.
+  void StopCompactors() { db_->DisableManualCompaction(); }
 
   Disk disk() const { return directory_->disk(); }
   // What writes must leave free, so that those already made can be flushed, also by a restart.
@@ -53,11 +59,10 @@ class Database {
   std::unique_ptr<DataDirectory> directory_;
   std::unique_ptr<rocksdb::DB> db_;
   Journal journal_;
-  Packs packs_;
-  WritePlan plan_{journal_, packs_};
+  WritePlan plan_{journal_};
   Changes changes_;
   const uint64_t reserve_bytes_;
-  std::optional<PeriodicTask> expiry_;
+  std::mutex changing_;  // Held while RocksDB and the journal do not agree.
 };
 
 }  // namespace perigee

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cerrno>
+#include <fstream>
 #include <system_error>
 
 #include "base/text.h"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr char kFormatFile[] = "FORMAT";
 constexpr char kFormatDraft[] = "FORMAT.new";
+constexpr char kErasedFile[] = "ERASED";
 constexpr char kUnfinished[] = "unfinished-restore";
 constexpr std::string_view kFormatPrefix = "perigee-store ";
 
@@ -61,6 +63,9 @@ absl::StatusOr<int> FormatVersionIn(std::string_view text, std::string_view pref
   if (!line.starts_with(prefix) || !absl::SimpleAtoi(line.substr(prefix.size()), &version) ||
       version < 1) {
     return Error(kDataCorrupt, "{} is damaged or not Perigee's", what);
+  }
+  if (version < DataDirectory::kOldestFormatVersion) {
+    return Error(kInvalidConfig, "{} has format {}, which no release has written", what, version);
   }
   if (version <= DataDirectory::kFormatVersion) return version;
   return Error(kFormatTooNew, "{} has format {}; this release reads up to {}", what, version,
@@ -184,6 +189,16 @@ void DataDirectory::NoteAcknowledged(uint64_t sequence) const {
   const std::string text = fmt::format("{:020}\n", sequence);
   // After a failure the number is only too low.
   [[maybe_unused]] const ssize_t written = pwrite(acknowledged_fd_, text.data(), text.size(), 0);
+}
+
+Erasure DataDirectory::LastErasure() const {
+  Erasure erasure;
+  return std::ifstream(path_ / kErasedFile) >> erasure.began >> erasure.sequence ? erasure
+                                                                                 : Erasure();
+}
+
+void DataDirectory::NoteErasure(const Erasure& erasure) const {
+  std::ofstream(path_ / kErasedFile) << erasure.began << ' ' << erasure.sequence << '\n';
 }
 
 }  // namespace perigee

@@ -9,13 +9,12 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "record/record.h"
 
 namespace perigee {
 
 // Another process has the data directory open.
 inline constexpr Reason kStoreLocked{absl::StatusCode::kFailedPrecondition, "STORE_LOCKED"};
-// Its disk has no room. Nothing was written.
-inline constexpr Reason kStoreFull{absl::StatusCode::kUnavailable, "STORE_FULL"};
 
 // In bytes. A file system that does not tell counts as endless.
 struct Disk {
@@ -24,19 +23,27 @@ struct Disk {
 };
 Disk DiskAt(const std::string& path);
 
-// The version in text whose first line is `prefix` and a format's version, unless it is a later
-// release's. `what` names the text.
+// The version in text whose first line is `prefix` and a format's version, unless this release
+// cannot read it. `what` names the text.
 absl::StatusOr<int> FormatVersionIn(std::string_view text, std::string_view prefix,
                                     std::string_view what);
 
+// A pass that erased from the disk every value that had been replaced before it began.
+struct Erasure {
+  UnixMillis began = 0;
+  uint64_t sequence = 0;  // RocksDB's, at that time.
+};
+
 // The directory of a `file:` store, locked for as long as this lives. It holds:
 //
-//   FORMAT        "perigee-store 2"
+//   FORMAT        "perigee-store 3"
 //   ACKNOWLEDGED  a RocksDB sequence number up to which writes were synced
+//   ERASED        the last Erasure, as two numbers
 //   rocksdb/      the database
 class DataDirectory {
  public:
-  static constexpr int kFormatVersion = 2;
+  static constexpr int kFormatVersion = 3;
+  static constexpr int kOldestFormatVersion = 2;
 
   // Sets up a directory that is missing or empty. Changes nothing in one that it refuses.
   static absl::StatusOr<std::unique_ptr<DataDirectory>> Open(const std::string& path);
@@ -60,6 +67,10 @@ class DataDirectory {
   // power failure it may be too low, but never too high.
   uint64_t acknowledged_at_open() const { return acknowledged_at_open_; }
   void NoteAcknowledged(uint64_t sequence) const;
+
+  // If the note is lost, the next pass only comes early.
+  Erasure LastErasure() const;
+  void NoteErasure(const Erasure& erasure) const;
 
  private:
   explicit DataDirectory(std::filesystem::path path) : path_(std::move(path)) {}

@@ -15,10 +15,11 @@ namespace perigee {
 namespace {
 
 constexpr char kDueProperty[] = "perigee.compaction-due";
+constexpr char kFirstExpiryProperty[] = "perigee.first-expiry";
 
 // 0 for a record that never expires, and for bytes that this release does not understand.
 UnixMillis ExpiryOf(const rocksdb::Slice& key, const rocksdb::Slice& stored) {
-  if (!key.empty() && (key[0] == kJournalPrefix || key[0] == kPackPrefix)) return 0;
+  if (key.ToStringView() >= kPastEveryRecord) return 0;
   if (stored.size() <= Record::kHeaderBytes || stored[0] != Record::kFormatVersion) return 0;
   UnixMillis expires = 0;
   std::memcpy(&expires, stored.data() + Record::kExpiresAt, sizeof expires);
@@ -51,6 +52,8 @@ class DueCollector final : public rocksdb::TablePropertiesCollector {
 
   rocksdb::Status Finish(rocksdb::UserCollectedProperties* properties) override {
     std::ranges::sort(expiring_);
+    if (!expiring_.empty())
+      (*properties)[kFirstExpiryProperty] = std::to_string(expiring_[0].first);
     size_t expired_bytes = 0;
     for (const auto& [expires, bytes] : expiring_) {
       expired_bytes += bytes;
@@ -74,38 +77,12 @@ class DueCollectorFactory final : public rocksdb::TablePropertiesCollectorFactor
   }
 };
 
-bool IsDue(const rocksdb::TableProperties& file, UnixMillis now) {
-  const auto property = file.user_collected_properties.find(kDueProperty);
-  UnixMillis due = 0;
+// Whether the file has a time under `name`, and that time has come.
+bool HasCome(const rocksdb::TableProperties& file, const char* name) {
+  const auto property = file.user_collected_properties.find(name);
+  UnixMillis time = 0;
   return property != file.user_collected_properties.end() &&
-         absl::SimpleAtoi(property->second, &due) && due <= now;
-}
-
-bool CompactKeys(rocksdb::DB& db, rocksdb::Slice first, rocksdb::Slice last) {
-  rocksdb::CompactRangeOptions options;
-  options.exclusive_manual_compaction = false;
-  // Otherwise a file that is only moved down, or is at the bottom, would keep its records.
-  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
-  return db.CompactRange(options, &first, &last).ok();
-}
-
-// Deleted journal entries may hold expired records too. While there are live ones, writes are
-// coming, and with them compactions.
-void CompactSpentJournal(rocksdb::DB& db) {
-  constexpr uint64_t kLeastBytes = 64 << 10;
-  const std::string first = JournalKey(0);
-  const std::string last = JournalKey(UINT64_MAX);
-  const rocksdb::Range entries(first, last);
-  uint64_t bytes = 0;
-  if (!db.GetApproximateSizes(&entries, 1, &bytes).ok() || bytes < kLeastBytes) return;
-  rocksdb::ReadOptions options;
-  options.total_order_seek = true;
-  options.fill_cache = false;
-  std::unique_ptr<rocksdb::Iterator> live(db.NewIterator(options));
-  live->Seek(first);
-  if (live->Valid()) return;
-  live.reset();
-  CompactKeys(db, first, last);
+         absl::SimpleAtoi(property->second, &time) && time <= NowMillis();
 }
 
 }  // namespace
@@ -116,30 +93,17 @@ void ConfigureExpiry(rocksdb::Options& options) {
   options.table_properties_collector_factories.push_back(std::make_shared<DueCollectorFactory>());
 }
 
-void CompactExpiredFiles(rocksdb::DB& db) {
-  // Deletions free nothing while they are in a write buffer, which a full disk keeps from filling.
-  constexpr uint64_t kDeletionsWorthAFlush = 1024;
-  uint64_t deletions = 0;
-  db.GetIntProperty(rocksdb::DB::Properties::kNumDeletesActiveMemTable, &deletions);
-  if (deletions >= kDeletionsWorthAFlush) {
-    rocksdb::FlushOptions flush;
-    flush.wait = false;
-    db.Flush(flush).PermitUncheckedError();
-  }
-  CompactSpentJournal(db);
+ExpiredFiles FindExpiredFiles(rocksdb::DB& db) {
+  ExpiredFiles found;
   rocksdb::TablePropertiesCollection files;
-  if (!db.GetPropertiesOfAllTables(&files).ok()) return;
-  const UnixMillis now = NowMillis();
+  if (!db.GetPropertiesOfAllTables(&files).ok()) return found;
   for (const auto& [path, properties] : files) {
-    if (!IsDue(*properties, now)) continue;
-    // The file may have gone in the compaction of another.
-    std::vector<rocksdb::LiveFileMetaData> live;
-    db.GetLiveFilesMetaData(&live);
-    const auto file = std::ranges::find(live, std::filesystem::path(path).filename().string(),
-                                        &rocksdb::LiveFileMetaData::relative_filename);
-    if (file == live.end()) continue;
-    if (!CompactKeys(db, file->smallestkey, file->largestkey)) return;
+    found.any_record |= HasCome(*properties, kFirstExpiryProperty);
+    if (HasCome(*properties, kDueProperty)) {
+      found.worth_rewriting.push_back(std::filesystem::path(path).filename());
+    }
   }
+  return found;
 }
 
 }  // namespace perigee

@@ -1,5 +1,8 @@
-// Freeing the disk space of expired records.
+// Finding the table files that hold expired records.
 #pragma once
+
+#include <string>
+#include <vector>
 
 namespace rocksdb {
 class DB;
@@ -8,11 +11,13 @@ struct Options;
 
 namespace perigee {
 
-// Makes compactions drop expired records, and makes each file note when a quarter of it will have
-// expired.
+// Makes compactions drop expired records, and makes each file note when its records expire.
 void ConfigureExpiry(rocksdb::Options& options);
 
-// Compacts the files whose time has come, which otherwise would wait for new writes. Blocks.
-void CompactExpiredFiles(rocksdb::DB& db);
+struct ExpiredFiles {
+  bool any_record = false;                   // Whether some file holds an expired record.
+  std::vector<std::string> worth_rewriting;  // The names of those of which a quarter has expired.
+};
+ExpiredFiles FindExpiredFiles(rocksdb::DB& db);
 
 }  // namespace perigee

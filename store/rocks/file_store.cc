@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/periodic_task.h"
 #include "base/text.h"
 #include "base/worker_pool.h"
 #include "store/rocks/cache.h"
@@ -18,8 +19,15 @@ size_t DiskThreads() { return std::clamp<size_t>(std::thread::hardware_concurren
 
 class FileStore final : public Store {
  public:
-  FileStore(std::unique_ptr<Database> database, size_t cache_bytes)
-      : database_(std::move(database)), cache_(cache_bytes, database_->sequence()) {}
+  FileStore(std::unique_ptr<Database> database, size_t cache_bytes, absl::Duration tidy_period)
+      : database_(std::move(database)),
+        cache_(cache_bytes, database_->sequence()),
+        compactor_(database_->NewCompactor(tidy_period)),
+        tidier_([this, tidy_period] {
+          Tidy();
+          return tidy_period;
+        }) {}
+  ~FileStore() override { database_->StopCompactors(); }
 
   void Read(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
             Done done) override {
@@ -61,6 +69,12 @@ class FileStore final : public Store {
   Database& database() { return *database_; }
 
  private:
+  // Without this a quiet store would keep its journal in memory, and its old values on the disk.
+  void Tidy() {
+    if (committer_.EmptyJournal()) compactor_.EraseOldValues();
+    compactor_.FreeSpace();
+  }
+
   absl::Status ReadMissing(const SetName& set, std::span<const ValueView> keys,
                            std::span<Record> records) {
     std::vector<ValueView> missing;
@@ -84,18 +98,21 @@ class FileStore final : public Store {
   GroupCommitter committer_{*database_, cache_};
   WorkerPool readers_{DiskThreads()};
   WorkerPool scanners_{DiskThreads()};  // Apart, so that no read queues behind a job's scans.
+  Compactor compactor_;
+  PeriodicTask tidier_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& directory,
-                                                     size_t memory_bytes) {
+                                                     const StoreOptions& options) {
+  const size_t memory_bytes = options.cache_bytes;
   absl::StatusOr<std::unique_ptr<Database>> database = Database::Open(directory, memory_bytes / 2);
   if (!database.ok()) {
     return WithContext(database.status(),
                        fmt::format("data directory '{}'", Printable(directory, 1024)));
   }
-  return std::make_unique<FileStore>(*std::move(database), memory_bytes / 2);
+  return std::make_unique<FileStore>(*std::move(database), memory_bytes / 2, options.tidy_period);
 }
 
 absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store) {

@@ -3,15 +3,16 @@
 #include <memory>
 #include <string>
 
+#include "store/options.h"
 #include "store/rocks/backup.h"
 #include "store/store.h"
 
 namespace perigee {
 
 // `file:`: RocksDB in `directory`, behind a cache. Only reads that the cache answers in full finish
-// on the caller's thread. `memory_bytes` bounds the cache, blocks and write buffers together.
+// on the caller's thread.
 absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& directory,
-                                                     size_t memory_bytes);
+                                                     const StoreOptions& options);
 
 // All that `store` holds now, unless it is of another kind. May wait for the disk.
 absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store);

@@ -2,25 +2,28 @@
 
 #include <spdlog/spdlog.h>
 
+#include <future>
 #include <utility>
 
 namespace perigee {
 
-// Without a round of checkpoints now and then, the journal of a quiet store would keep its memory,
-// and its expired records on the disk.
-GroupCommitter::GroupCommitter(Database& database, RecordCache& cache)
-    : database_(database), cache_(cache), tidier_([this] {
-        writer_.Post([this] { Tidy(kPartitions); });
-        return absl::Minutes(1);
-      }) {}
-
-void GroupCommitter::Tidy(uint32_t partitions) {
+bool GroupCommitter::EmptyJournal() {
   constexpr uint32_t kAtATime = 8;
   static_assert(kPartitions % kAtATime == 0);
-  if (partitions == 0 || database_.disk().free < database_.reserve_bytes()) return;
-  const bool ok = database_.Checkpoint(kAtATime).ok();
+  for (uint32_t done = 0; done < kPartitions; done += kAtATime) {
+    std::packaged_task<bool()> step([this] { return Checkpoint(kAtATime); });
+    std::future<bool> made = step.get_future();
+    writer_.Post(std::move(step));
+    if (!made.get()) return false;
+  }
+  return true;
+}
+
+bool GroupCommitter::Checkpoint(uint32_t partitions) {
+  if (database_.disk().free < database_.reserve_bytes()) return false;
+  const bool made = database_.Checkpoint(partitions).ok();
   cache_.Publish({}, database_.sequence());
-  if (ok) writer_.Post([this, partitions] { Tidy(partitions - kAtATime); });
+  return made;
 }
 
 void GroupCommitter::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {

@@ -16,10 +16,14 @@ namespace perigee {
 // single thread checks conditions, writes and updates the cache, no key needs a lock.
 class GroupCommitter {
  public:
-  GroupCommitter(Database& database, RecordCache& cache);
+  GroupCommitter(Database& database, RecordCache& cache) : database_(database), cache_(cache) {}
 
   // As Store::Commit. Thread-safe.
   void Commit(std::span<Write> writes, absl::AnyInvocable<void()> done);
+
+  // Checkpoints all of the journal's partitions, a few at a time between commits, and returns
+  // whether it could. Blocks. Thread-safe.
+  bool EmptyJournal();
 
  private:
   struct Request {
@@ -28,8 +32,7 @@ class GroupCommitter {
   };
 
   void CommitWaiting();
-  // Checkpoints that many of the journal's partitions, a few at a time between commits.
-  void Tidy(uint32_t partitions);
+  bool Checkpoint(uint32_t partitions);
   // Sets the statuses, and adds the writes that are to be made to `accepted_`. Unless the
   // request is the `last` of this sync, later ones must see them in `accepted_tags_`.
   void Decide(std::span<Write> writes, bool last);
@@ -53,7 +56,6 @@ class GroupCommitter {
   bool full_ = false;
 
   WorkerPool writer_{1};
-  PeriodicTask tidier_;
 };
 
 }  // namespace perigee

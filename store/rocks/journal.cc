@@ -18,10 +18,7 @@ Record DeletionOf(ValueView key) { return {key, {.expires = 1}, MapView()}; }
 }  // namespace
 
 absl::Status Journal::Load(rocksdb::DB& db) {
-  rocksdb::ReadOptions options;
-  options.total_order_seek = true;
-  options.fill_cache = false;
-  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(options));
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(ScanOptions()));
   at->Seek(CheckpointKey(0));
   for (uint32_t partition = 0; partition < kPartitions && at->Valid(); ++partition) {
     if (at->key() != CheckpointKey(partition)) continue;
@@ -85,6 +82,19 @@ std::vector<Record> Journal::RecordsOf(const SetName& set, uint32_t partition,
   return records;
 }
 
+std::vector<JournaledRecord> Journal::AllRecords() const {
+  std::vector<JournaledRecord> records;
+  for (const IndexedSet* set : records_.Sets()) {
+    for (const RecordTable& table : set->tables) {
+      table.Walk(0, [&](const RecordTable::Slot& slot) {
+        records.push_back({&set->name, slot.record});
+        return true;
+      });
+    }
+  }
+  return records;
+}
+
 std::vector<SetName> Journal::Sets() const {
   const std::vector<IndexedSet*> sets = records_.Sets();
   std::vector<SetName> names(sets.size());
@@ -144,7 +154,7 @@ void Journal::AddCheckpoint(uint32_t partition, Changes& changes) {
   for (const IndexedSet* set : records_.Sets()) {
     if (set->tables[partition].size() == 0) continue;
     for (const Record& record : RecordsOf(set->name, partition, "")) {
-      changes.PutLoose(set->name, partition, record.key(), live(record) ? record : absent);
+      changes.PutRecord(set->name, partition, record.key(), live(record) ? record : absent);
     }
   }
 }

@@ -12,6 +12,11 @@
 
 namespace perigee {
 
+struct JournaledRecord {
+  const SetName* set;  // Lasts as long as the journal.
+  Record record;
+};
+
 // The scattered writes of a large commit, stored together as one RocksDB entry and kept in memory.
 // A checkpoint writes the last state of one partition's records under their keys, in order, and
 // forgets them. The partitions take turns, a few with each commit, so that none waits long. An
@@ -26,7 +31,7 @@ class Journal {
   // Reads the entries that an earlier process left. Comes before any other call.
   absl::Status Load(rocksdb::DB& db);
 
-  // These three are thread-safe. What they do not give is right in a snapshot taken after them.
+  // These three are thread-safe. What they do not give is right in any later read of RocksDB.
   //
   // Sets `records[i]` if it holds `keys[i]`.
   void Find(const SetName& set, std::span<const ValueView> keys, std::span<Record> records);
@@ -35,7 +40,8 @@ class Journal {
   // Those that it holds records of, and some that it did.
   std::vector<SetName> Sets() const;
 
-  // The rest are for the one thread that writes.
+  // The rest are for the one thread that writes, or for another while that one is kept waiting.
+  std::vector<JournaledRecord> AllRecords() const;
   bool empty() const { return first_entry_ == next_entry_; }
   bool Holds(const PendingWrite& pending, SetFinder& find_set) const;
   SetFinder set_finder() const { return SetFinder(records_); }

@@ -1,12 +1,12 @@
 // RocksDB's keys, which are part of the stored format. A prefix is: namespace, 0, set, 0,
 // partition (1 byte).
 //
-//   prefix, the encoded key              Record::stored(): a loose record
-//   0xfe, prefix, an encoded key         a pack (packs.h): a list of records up to that key
+//   prefix, the encoded key              Record::stored()
 //   0xff, 'e', a number (20 digits)      a journal entry (journal.h): a list of records
 //   0xff, 'c', partition (3 digits)      the first entry that counts for that partition, as text
 //
-// A record in the journal replaces a loose one, and a loose one replaces a packed one.
+// A record in the journal replaces the one under its own key. Format 2 also had keys that start
+// with 0xfe: see migration.h.
 #pragma once
 
 #include <fmt/core.h>
@@ -37,8 +37,9 @@ inline void AppendStorageKey(const SetName& set, uint32_t partition, ValueView k
 
 // Starts with no value's tag.
 inline constexpr std::string_view kPastEveryKey = "\xff";
+// The keys below this one, and no others, are those of records.
+inline constexpr std::string_view kPastEveryRecord = "\xfe";
 
-inline constexpr char kPackPrefix = '\xfe';
 inline constexpr char kJournalPrefix = '\xff';
 
 inline std::string JournalKey(uint64_t number) {

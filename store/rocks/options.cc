@@ -2,7 +2,6 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
-#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <spdlog/spdlog.h>
 
@@ -12,7 +11,6 @@
 #include <cstdio>
 
 #include "store/rocks/expiry.h"
-#include "store/rocks/layout.h"
 #include "store/store.h"
 
 namespace perigee {
@@ -33,33 +31,16 @@ class RocksErrorLog final : public rocksdb::Logger {
   }
 };
 
-// A pack is found by seeking. With this, files that have no packs of its partition are left out.
-class PackPartition final : public rocksdb::SliceTransform {
- public:
-  const char* Name() const override { return "PerigeePackPartition"; }
-  bool InDomain(const rocksdb::Slice& key) const override {
-    return !key.empty() && key[0] == kPackPrefix && StoredPrefix(key.ToStringView()).size != 0;
-  }
-  rocksdb::Slice Transform(const rocksdb::Slice& key) const override {
-    return {key.data(), StoredPrefix(key.ToStringView()).size};
-  }
-};
-
 }  // namespace
 
 rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   rocksdb::Options options;
-  // Accepts a last record that a crash cut short, and no other damage. The default stops at the
-  // first damage and drops the rest of the log.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.info_log = std::make_shared<RocksErrorLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_open_files = 512;
 
-  // One thread writes, in key order, so each insertion can start from the place of the last. Insert
-  // hints must stay off: older RocksDBs share them between keys and deleted ranges, which corrupts
-  // both.
+  // One thread writes, in key order, so each insertion can start from the place of the last.
   options.allow_concurrent_memtable_write = false;
   // The room that is kept free on the disk is a few times this.
   options.write_buffer_size = std::clamp<uint64_t>(
@@ -69,7 +50,6 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   // Most keys that are read are not in a write buffer, and searching one is slow.
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = 0.01;
-  options.prefix_extractor = std::make_shared<PackPartition>();
   // Each compaction of level 0 rewrites the level below, so let more files gather for it.
   options.level0_file_num_compaction_trigger = 8;
   // That level should be no larger than they are together, also when the buffers are small.
@@ -93,6 +73,16 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
 
   ConfigureExpiry(options);
+  return options;
+}
+
+rocksdb::ReadOptions ScanOptions(const rocksdb::Slice* upper_bound) {
+  rocksdb::ReadOptions options;
+  options.iterate_upper_bound = upper_bound;
+  options.fill_cache = false;
+  // The store deletes no ranges. An iterator of RocksDB 7.8 that looks out for them drops the error
+  // of a damaged block at the start of a file, and goes on without the rest of that level.
+  options.ignore_range_deletions = true;
   return options;
 }
 

@@ -1,13 +1,9 @@
 #include "store/rocks/reads.h"
 
-#include <rocksdb/snapshot.h>
-
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "store/conditions.h"
-#include "store/rocks/cursors.h"
 #include "store/rocks/options.h"
 
 namespace perigee {
@@ -19,8 +15,8 @@ struct WantedRecord {
   Record* record;
 };
 
-absl::Status ReadLooseRecords(rocksdb::DB& db, const rocksdb::ReadOptions& options,
-                              const SetName& set, std::span<const WantedRecord> wanted) {
+// `wanted` are in key order.
+absl::Status GetRecords(rocksdb::DB& db, const SetName& set, std::span<const WantedRecord> wanted) {
   // As many as RocksDB looks up together. Each holds a block meanwhile.
   const size_t at_a_time = std::min<size_t>(wanted.size(), 32);
   std::vector<std::string> keys(at_a_time);
@@ -35,8 +31,8 @@ absl::Status ReadLooseRecords(rocksdb::DB& db, const rocksdb::ReadOptions& optio
       slices[i] = keys[i];
       stored[i].Reset();
     }
-    db.MultiGet(options, db.DefaultColumnFamily(), count, slices.data(), stored.data(),
-                statuses.data(), /*sorted_input=*/true);
+    db.MultiGet({}, db.DefaultColumnFamily(), count, slices.data(), stored.data(), statuses.data(),
+                /*sorted_input=*/true);
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i].IsNotFound()) continue;
       RETURN_IF_ERROR(FromRocks(statuses[i]));
@@ -48,46 +44,21 @@ absl::Status ReadLooseRecords(rocksdb::DB& db, const rocksdb::ReadOptions& optio
   return absl::OkStatus();
 }
 
-absl::Status ReadPackedRecords(rocksdb::DB& db, const rocksdb::ReadOptions& options,
-                               const SetName& set, std::span<const WantedRecord> wanted) {
-  PackCursor packs(db, options);
-  std::string prefix;
-  for (const auto& [partition, key, record] : wanted) {
-    prefix.clear();
-    AppendPartitionPrefix(set, partition, prefix);
-    packs.Seek(prefix, key.encoded());
-    RETURN_IF_ERROR(packs.status());
-    if (packs.record() == nullptr || packs.record()->key != key.encoded()) continue;
-    ASSIGN_OR_RETURN(*record, Record::FromStored(key, packs.record()->stored));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-absl::Status ReadRecords(const Tiers& tiers, const SetName& set, std::span<const ValueView> keys,
-                         std::span<Record> records) {
+absl::Status ReadRecords(Journal& journal, rocksdb::DB& db, const SetName& set,
+                         std::span<const ValueView> keys, std::span<Record> records) {
   // The clock comes first, or a record that is given longer to live meanwhile could seem expired.
   Liveness live(NowMillis());
-  tiers.journal.Find(set, keys, records);
+  journal.Find(set, keys, records);
   std::vector<WantedRecord> wanted;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (!records[i]) wanted.push_back({PartitionOf(keys[i]), keys[i], &records[i]});
   }
-  if (!wanted.empty()) {
-    std::ranges::sort(wanted, {}, [](const WantedRecord& one) {
-      return std::pair(one.partition, one.key.encoded());
-    });
-    // One snapshot, since records move between their keys and packs.
-    rocksdb::ManagedSnapshot snapshot(&tiers.db);
-    rocksdb::ReadOptions options;
-    options.snapshot = snapshot.snapshot();
-    RETURN_IF_ERROR(ReadLooseRecords(tiers.db, options, set, wanted));
-    std::erase_if(wanted, [](const WantedRecord& one) { return static_cast<bool>(*one.record); });
-    if (!wanted.empty() && tiers.packs.MayHold(set)) {
-      RETURN_IF_ERROR(ReadPackedRecords(tiers.db, options, set, wanted));
-    }
-  }
+  std::ranges::sort(wanted, {}, [](const WantedRecord& one) {
+    return std::pair(one.partition, one.key.encoded());
+  });
+  RETURN_IF_ERROR(GetRecords(db, set, wanted));
   for (Record& record : records.first(keys.size())) {
     if (!live(record)) record = {};
   }
@@ -95,56 +66,68 @@ absl::Status ReadRecords(const Tiers& tiers, const SetName& set, std::span<const
 }
 
 // A cursor is the least encoded key that the next page may hold.
-absl::StatusOr<ScanPage> ScanRecords(const Tiers& tiers, const SetName& set, uint32_t partition,
-                                     const std::string& cursor, size_t limit) {
+absl::StatusOr<ScanPage> ScanRecords(Journal& journal, rocksdb::DB& db, const SetName& set,
+                                     uint32_t partition, const std::string& cursor, size_t limit) {
   Liveness live(NowMillis());
-  std::vector<Record> journaled = tiers.journal.RecordsOf(set, partition, cursor);
-  rocksdb::ManagedSnapshot snapshot(&tiers.db);
-  rocksdb::ReadOptions options;
-  options.snapshot = snapshot.snapshot();
-  options.fill_cache = false;
+  std::vector<Record> journaled = journal.RecordsOf(set, partition, cursor);
   std::string prefix;
   AppendPartitionPrefix(set, partition, prefix);
-  LooseCursor loose(tiers.db, options, prefix, cursor, kPastEveryKey);
-  std::optional<PackCursor> packs;
-  if (tiers.packs.MayHold(set)) packs.emplace(tiers.db, options).Seek(prefix, cursor);
+  const std::string end = prefix + std::string(kPastEveryKey);
+  const rocksdb::Slice upper_bound(end);
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(ScanOptions(&upper_bound)));
+  at->Seek(prefix + cursor);
 
   ScanPage page;
   auto next = journaled.begin();
   for (size_t seen = 0, bytes = 0;; ++seen) {
-    const ListedRecord* const packed = packs ? packs->record() : nullptr;
-    const std::string_view keys[] = {
-        next != journaled.end() ? next->key().encoded() : kPastEveryKey,
-        loose.record() != nullptr ? loose.record()->key : kPastEveryKey,
-        packed != nullptr ? packed->key : kPastEveryKey};
-    const std::string_view key = *std::ranges::min_element(keys);
+    const std::string_view journal_key =
+        next != journaled.end() ? next->key().encoded() : kPastEveryKey;
+    const std::string_view own_key =
+        at->Valid() ? at->key().ToStringView().substr(prefix.size()) : kPastEveryKey;
+    const std::string_view key = std::min(journal_key, own_key);
     page.last = key == kPastEveryKey;
     if (page.last || (seen > 0 && seen >= limit) || bytes > Store::kMaxPageBytes) {
       page.cursor = key;
       break;
     }
-    const bool in_journal = keys[0] == key;
-    const bool is_loose = keys[1] == key;
-    const bool is_packed = keys[2] == key;
+    const bool has_own_key = own_key == key;
 
     Record record;
-    if (in_journal) {
+    if (journal_key == key) {
       record = std::move(*next++);
     } else if (!IsWellFormed(key)) {
       return Error(kDataCorrupt, "a stored key is damaged");
     } else {
-      const std::string_view stored = (is_loose ? loose.record() : packed)->stored;
-      ASSIGN_OR_RETURN(record, Record::FromStored(ValueView(key), stored));
+      ASSIGN_OR_RETURN(record, Record::FromStored(ValueView(key), at->value().ToStringView()));
     }
-    if (is_loose) loose.Next();
-    if (is_packed && packs) packs->Next();
+    if (has_own_key) at->Next();
     if (!live(record)) continue;
     bytes += record.stored().size();
     page.records.push_back(std::move(record));
   }
-  RETURN_IF_ERROR(loose.status());
-  if (packs) RETURN_IF_ERROR(packs->status());
+  RETURN_IF_ERROR(FromRocks(at->status()));
   return page;
+}
+
+absl::StatusOr<std::vector<std::string>> FindSets(const Journal& journal, rocksdb::DB& db,
+                                                  const std::string& ns) {
+  const std::string prefix = NamespacePrefix(ns);
+  const std::string end = ns + '\1';
+  const rocksdb::Slice upper_bound(end);
+  std::vector<std::string> sets;
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(ScanOptions(&upper_bound)));
+  for (at->Seek(prefix); at->Valid(); at->Seek(prefix + sets.back() + '\1')) {
+    const std::string_view rest = at->key().ToStringView().substr(prefix.size());
+    sets.emplace_back(rest.substr(0, rest.find('\0')));
+  }
+  RETURN_IF_ERROR(FromRocks(at->status()));
+  // The journal forgets no set, so one whose records have left it meanwhile is still found.
+  for (const SetName& name : journal.Sets()) {
+    if (name.ns == ns) sets.push_back(name.set);
+  }
+  std::ranges::sort(sets);
+  sets.erase(std::unique(sets.begin(), sets.end()), sets.end());
+  return sets;
 }
 
 }  // namespace perigee

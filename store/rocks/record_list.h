@@ -1,6 +1,5 @@
 // Several records in one RocksDB value, which is part of the stored format. A list has for each its
-// key's size (4 bytes), its stored form's size (4), and those two. A pack is a list's size (4) and
-// the list as an LZ4 block.
+// key's size (4 bytes), its stored form's size (4), and those two.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +12,6 @@ namespace perigee {
 struct ListedRecord {
   std::string_view key;
   std::string_view stored;
-
-  size_t size() const { return key.size() + stored.size(); }
 };
 
 inline void AppendToList(ListedRecord record, std::string& list) {
@@ -47,10 +44,5 @@ class RecordListReader {
  private:
   std::string_view rest_;
 };
-
-// Compressed before RocksDB sees it, a pack is also cheaper to log, flush and compact. Both replace
-// what is in their last argument.
-void PackList(std::string_view list, std::string& pack);
-bool UnpackList(std::string_view pack, std::string& list);  // False if it is damaged.
 
 }  // namespace perigee

@@ -4,31 +4,25 @@
 #include <vector>
 
 #include "store/rocks/journal.h"
-#include "store/rocks/packs.h"
 
 namespace perigee {
 
-// Chooses the way for each write of a commit. A job's page is packed, the scattered writes of a
-// large commit are journaled, and the others are made loose.
+// Chooses the way for each write of a commit. RocksDB inserts neighbouring keys much faster than
+// scattered ones. So the scattered writes of a large commit are journaled, and the others, such as
+// a job's page, go under their own keys.
 class WritePlan {
  public:
-  WritePlan(Journal& journal, Packs& packs) : journal_(journal), packs_(packs) {}
+  explicit WritePlan(Journal& journal) : journal_(journal) {}
 
   // Adds all of the commit to `changes`. The step is valid until the next call.
-  absl::StatusOr<Journal::Step> Make(std::span<const PendingWrite> writes, Changes& changes);
+  Journal::Step Make(std::span<const PendingWrite> writes, Changes& changes);
 
  private:
-  // Packs what it can of `page`, and adds the rest to `loose_`.
-  absl::Status Pack(std::span<const PendingWrite> page, Changes& changes);
-
   Journal& journal_;
-  Packs& packs_;
   // Kept for their capacity.
-  std::vector<const PendingWrite*> leaving_;
   std::vector<const PendingWrite*> scattered_;
-  std::vector<const PendingWrite*> packed_;
   std::vector<const PendingWrite*> journaled_;
-  std::vector<const PendingWrite*> loose_;
+  std::vector<const PendingWrite*> direct_;
 };
 
 }  // namespace perigee

@@ -114,7 +114,9 @@ struct PgParameters {
 class PostgresConnection final : public Connection {
  public:
   PostgresConnection(PgHandle handle, std::chrono::seconds timeout)
-      : handle_(std::move(handle)), timeout_(timeout) {}
+      : handle_(std::move(handle)), timeout_(timeout) {
+    PQsetNoticeReceiver(handle_.get(), TakeNotice, this);
+  }
 
   absl::Status RunAll(std::span<const Statement> statements, std::vector<Rows>& results) override {
     std::vector<bool> prepares(statements.size());
@@ -136,6 +138,15 @@ class PostgresConnection final : public Connection {
 
  private:
   int socket() const override { return PQsocket(handle_.get()); }
+
+  // Notices would go to standard error, and triggers put records' contents in them. One matters: a
+  // commit whose wait for a synchronous standby is cancelled succeeds with only a warning.
+  static void TakeNotice(void* connection, const PGresult* notice) {
+    const char* origin = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    if (origin != nullptr && std::string_view(origin) == "SyncRepWaitForLSN") {
+      static_cast<PostgresConnection*>(connection)->unconfirmed_ = true;
+    }
+  }
 
   bool Send(const Statement& statement, bool prepare) {
     const bool routine = statement.routine != nullptr;
@@ -159,7 +170,10 @@ class PostgresConnection final : public Connection {
       const PgResult result(PQgetResult(handle_.get()), PQclear);
       if (result == nullptr) continue;  // Between two results.
       const ExecStatusType status = PQresultStatus(result.get());
-      if (status == PGRES_PIPELINE_SYNC) return outcome;
+      if (status == PGRES_PIPELINE_SYNC) {
+        if (!std::exchange(unconfirmed_, false) || !statement.commits) return outcome;
+        return Error(kCommitUnknown, "the wait for a standby to confirm the commit was cancelled");
+      }
       if (status == PGRES_TUPLES_OK) {
         outcome = RowsOf(result.get());
       } else if (status == PGRES_COMMAND_OK) {
@@ -213,6 +227,7 @@ class PostgresConnection final : public Connection {
   const PgHandle handle_;
   const std::chrono::seconds timeout_;
   std::set<std::string_view> routines_;
+  bool unconfirmed_ = false;
 };
 
 Statement PostgresSession(const Address& address, const std::optional<std::string>& schemas) {
@@ -255,8 +270,6 @@ absl::StatusOr<ConnectionPtr> ConnectToPostgres(const std::string& hosts_url,
     absl::StrReplaceAll({{"\n\t", ". "}, {"\n", "; "}}, &cause);
     return Error(kStoreUnavailable, "{}", Printable(cause, 1000));
   }
-  // Notices would go to standard error, and triggers put records' contents in them.
-  PQsetNoticeProcessor(handle.get(), [](void*, const char*) {}, nullptr);
   return std::make_unique<PostgresConnection>(std::move(handle), timeout);
 }
 

@@ -3,29 +3,48 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "tests/soak/settings.h"
 #include "tests/soak/workload.h"
-#include "tests/support/databases.h"
 #include "tests/support/redis.h"
+#include "tests/support/replicated.h"
 #include "tests/support/values.h"
 
 namespace perigee::soak {
 namespace {
 
-SharedStore OnRedis(RedisServer& redis) {
-  return {std::stoi(redis.port()),
-          [](int port) { return fmt::format("redis://127.0.0.1:{}", port); },
-          [&redis] { redis.Stop(); }, [&redis] { redis.Start(); }};
+// From when a replica was cut off until it had been promoted.
+struct Failover {
+  int64_t start;
+  int64_t end;
+};
+
+SharedStore OnReplicated(ReplicatedStore& store, std::vector<Failover>& failovers) {
+  const auto fail_over = [&] {
+    const int64_t start = Now();
+    store.CutOffReplica();
+    // Long enough for commits to end unconfirmed, and for their retries to find what they wrote.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2500));
+    store.FailOver();
+    failovers.push_back({start, Now()});
+    return store.port();
+  };
+  return {store.port(), [&](int port) { return store.Url(port); }, [&] { store.Restart(); },
+          fail_over};
 }
 
-template <typename Texts>
-std::string FirstOf(const Texts& texts) {
-  const auto end = texts.begin() + std::min<ptrdiff_t>(std::ssize(texts), 20);
-  return fmt::format("{}", fmt::join(texts.begin(), end, "\n"));
+void MarkProvisionalReads(const std::vector<Failover>& failovers, History& history) {
+  for (Event& event : history) {
+    event.provisional = event.kind == Event::Kind::kRead &&
+                        std::ranges::any_of(failovers, [&](const Failover& failover) {
+                          return event.end >= failover.start && event.start <= failover.end;
+                        });
+  }
 }
 
-void RunThroughFaults(const SharedStore& store) {
+// Redis shows a write to readers before its replica has confirmed it. PostgreSQL does not.
+void RunThroughFaults(ReplicatedStore& store, bool shows_unconfirmed_writes) {
   struct Fault {
     const char* name;
     void (Replicas::*strike)();
@@ -37,11 +56,13 @@ void RunThroughFaults(const SharedStore& store) {
       {"kill -9 of all", &Replicas::KillAll},
       {"freeze", &Replicas::FreezeOne},
       {"store crash", &Replicas::CrashStore},
+      {"store failover", &Replicas::FailOverStore},
       {"lost replies to clients", &Replicas::LoseRepliesToClients, 3},
       {"lost replies from the store", &Replicas::LoseRepliesFromStore, 3},
   };
   std::mt19937_64 random(Seed());
-  Replicas replicas(store, Seed());
+  std::vector<Failover> failovers;
+  Replicas replicas(OnReplicated(store, failovers), Seed());
   Workload workload(replicas, Seed());
   const auto end = std::chrono::steady_clock::now() + Length(0, 180);
   std::map<std::string, int> struck;
@@ -56,28 +77,19 @@ void RunThroughFaults(const SharedStore& store) {
     }
   } while (std::chrono::steady_clock::now() < end);
   workload.Await(40);
-  const Workload::Outcome outcome = workload.Stop();
-  const std::vector<std::string> findings = Check(outcome.history);
-
-  fmt::print("seed {}: {} calls, {} jobs, {} events; {} failed, {} findings\n", Seed(),
-             workload.calls(), outcome.jobs, outcome.history.size(), outcome.failures.size(),
-             findings.size());
-  fmt::print("faults: {}\nretries: {}\n", struck, outcome.retries);
-  EXPECT_EQ(FirstOf(outcome.failures), "");
-  EXPECT_EQ(FirstOf(findings), "");
+  Workload::Outcome outcome = workload.Stop();
+  if (shows_unconfirmed_writes) MarkProvisionalReads(failovers, outcome.history);
+  fmt::print("faults: {}\n", struck);
+  ExpectNoHarm(workload, outcome);
   EXPECT_FALSE(outcome.retries.empty());
 }
 
 TEST(Faults, OnRedisFailNoCallAndHarmNoWrite) {
-  RedisServer redis({.flags = {"--appendonly", "yes", "--appendfsync", "always"}});
-  RunThroughFaults(OnRedis(redis));
+  RunThroughFaults(*StartReplicatedRedis(), /*shows_unconfirmed_writes=*/true);
 }
 
 TEST(Faults, OnPostgresFailNoCallAndHarmNoWrite) {
-  DatabaseServer& postgres = DatabaseServer::Postgres();
-  const std::string database = postgres.NewDatabase();
-  RunThroughFaults({postgres.port(), [&](int port) { return postgres.Url(database, port); },
-                    [&] { postgres.Stop(); }, [&] { postgres.Start(); }});
+  RunThroughFaults(*StartReplicatedPostgres(), /*shows_unconfirmed_writes=*/false);
 }
 
 // Whether the checker finds `fault` after `strike`. A run may miss it by chance, so it gets
@@ -85,8 +97,8 @@ TEST(Faults, OnPostgresFailNoCallAndHarmNoWrite) {
 bool Finds(const std::string& fault, Workload::Plant plant,
            const std::function<void(RedisServer&, Replicas&, Workload&)>& strike) {
   for (uint64_t run = 0; run < 10; ++run) {
-    RedisServer redis;
-    Replicas replicas(OnRedis(redis), Seed() + run);
+    RedisServer redis({.flags = {"--appendonly", "no"}});
+    Replicas replicas(OnRedis(redis, "allow_loss=true"), Seed() + run);
     Workload workload(replicas, Seed() + run, plant);
     strike(redis, replicas, workload);
     for (const std::string& finding : Check(workload.Stop().history)) {
@@ -113,6 +125,19 @@ TEST(Faults, WritesSinceRedisLastSavedAreFoundLost) {
                       workload.Await(100);
                       replicas.CrashStore();
                     }));
+}
+
+TEST(Faults, WritesThatNoReplicaConfirmedAreFoundLostInAFailover) {
+  const std::unique_ptr<ReplicatedStore> store = StartReplicatedRedis();
+  std::vector<Failover> failovers;
+  SharedStore unconfirmed = OnReplicated(*store, failovers);
+  unconfirmed.url = [&](int port) { return store->Url(port) + "&replicas=0"; };
+  Replicas replicas(unconfirmed, Seed());
+  Workload workload(replicas, Seed());
+  replicas.FailOverStore();
+  History history = workload.Stop().history;
+  MarkProvisionalReads(failovers, history);
+  EXPECT_THAT(Check(history), testing::Contains(testing::StartsWith("lost")));
 }
 
 TEST(Faults, BinsThatArePutOneByOneAreFoundTorn) {

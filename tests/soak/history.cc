@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <set>
 
@@ -51,7 +52,7 @@ class KeyChecker {
       } else if (own == 1 && !given.insert(value).second) {
         Report("lost", *event, "as another increment did");
       }
-      seen_later_.emplace(event->end, value);
+      if (!event->provisional) seen_later_.emplace(event->end, value);
     }
   }
 
@@ -89,7 +90,7 @@ class KeyChecker {
       int64_t state = oldest;
       while (state <= newest && value_of(state) != event->value) ++state;
       if (state <= newest) {
-        seen_later_.emplace(event->end, state);
+        if (!event->provisional) seen_later_.emplace(event->end, state);
       } else {
         Report("lost", *event, fmt::format("where {} or later was due", value_of(oldest)));
       }
@@ -130,6 +131,8 @@ class KeyChecker {
 };
 
 }  // namespace
+
+int64_t Now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 std::vector<std::string> Check(const History& history) {
   std::map<std::string_view, Events> by_key;

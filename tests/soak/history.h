@@ -31,9 +31,15 @@ struct Event {
   // From the reply to a put, the generation. To a delete, whether there was a record.
   int64_t generation = 0;
   bool existed = false;
+  // A read that may have seen writes which were not acknowledged, and which a failover then took
+  // back. It is checked like any other, but later reads need not be as new.
+  bool provisional = false;
 };
 
 using History = std::vector<Event>;
+
+// By the clock of the events.
+int64_t Now();
 
 // Each finding starts with "lost", "doubled" or "torn", and names its key.
 std::vector<std::string> Check(const History& history);

@@ -8,8 +8,18 @@
 
 namespace perigee::soak {
 
-Replicas::Replicas(SharedStore store, uint64_t seed) : store_(std::move(store)), random_(seed) {
-  for (Replica& replica : replicas_) Start(replica);
+SharedStore OnRedis(RedisServer& redis, const std::string& options) {
+  return {std::stoi(redis.port()),
+          [options](int port) { return fmt::format("redis://127.0.0.1:{}?{}", port, options); },
+          [&redis] {
+            redis.Stop();
+            redis.Start();
+          }};
+}
+
+Replicas::Replicas(SharedStore store, uint64_t seed, const std::string& first_program)
+    : store_(std::move(store)), random_(seed) {
+  for (Replica& replica : replicas_) Start(replica, first_program);
 }
 
 Client Replicas::client(size_t number) {
@@ -17,21 +27,26 @@ Client Replicas::client(size_t number) {
   return replicas_.at(number % kCount).client.value();  // NOLINT(*-unchecked-optional-access)
 }
 
-void Replicas::Start(Replica& replica) {
-  replica.server = std::make_unique<ServerProcess>(std::vector<std::string>{
-      "--store", store_.url(store_relay_.port()), "--workers", "1", "--job-lease", "500ms"});
+void Replicas::Start(Replica& replica, const std::string& program) {
+  replica.server = std::make_unique<ServerProcess>(
+      std::vector<std::string>{"--store", store_.url(store_relay_.port()), "--workers", "1",
+                               "--job-lease", "500ms"},
+      std::vector<std::string>(), std::vector{program});
   const std::string& address = replica.server->address();
   replica.relay = std::make_unique<Relay>(std::stoi(address.substr(address.rfind(':') + 1)));
   const std::lock_guard lock(clients_mutex_);
   replica.client.emplace("127.0.0.1:" + std::to_string(replica.relay->port()));
 }
 
+void Replicas::Restart(size_t number) {
+  Replica& replica = replicas_.at(number);
+  const Finished stopped = replica.server->Stop(SIGTERM);
+  EXPECT_EQ(stopped.status, 0) << stopped.err;
+  Start(replica);
+}
+
 void Replicas::RestartInTurn() {
-  for (Replica& replica : replicas_) {
-    const Finished stopped = replica.server->Stop(SIGTERM);
-    EXPECT_EQ(stopped.status, 0) << stopped.err;
-    Start(replica);
-  }
+  for (size_t number = 0; number < kCount; ++number) Restart(number);
 }
 
 namespace {
@@ -63,10 +78,9 @@ void Replicas::FreezeOne() {
   kill(pid, SIGCONT);
 }
 
-void Replicas::CrashStore() {
-  store_.crash();
-  store_.start();
-}
+void Replicas::CrashStore() { store_.restart(); }
+
+void Replicas::FailOverStore() { store_relay_.Redirect(store_.fail_over()); }
 
 void Replicas::LoseRepliesToClients() {
   for (Replica& replica : replicas_) replica.relay->LoseNextReplies();

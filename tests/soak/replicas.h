@@ -10,6 +10,7 @@
 
 #include "service/rpc/client.h"
 #include "tests/support/process.h"
+#include "tests/support/redis.h"
 #include "tests/support/relay.h"
 
 namespace perigee::soak {
@@ -17,9 +18,13 @@ namespace perigee::soak {
 struct SharedStore {
   int port;
   std::function<std::string(int port)> url;
-  std::function<void()> crash;
-  std::function<void()> start;
+  std::function<void()> restart;  // After a crash.
+  // Loses the primary, with any writes that have not reached its replica. Gives the new one's port.
+  std::function<int()> fail_over = nullptr;
 };
+
+// `options` are those of its URL.
+SharedStore OnRedis(RedisServer& redis, const std::string& options = "");
 
 // Every connection, from a client or to the store, goes through a relay. Only `client` may be
 // called from other threads.
@@ -27,17 +32,20 @@ class Replicas {
  public:
   static constexpr size_t kCount = 3;
 
-  Replicas(SharedStore store, uint64_t seed);
+  // They start as `first_program`, and as the present one whenever they are started again.
+  Replicas(SharedStore store, uint64_t seed, const std::string& first_program = "perigee");
 
   // For any one of them, which may be down.
   Client client(size_t number);
 
   // Each returns once everything has been started or connected again.
+  void Restart(size_t number);
   void RestartInTurn();
   void KillOne();
   void KillAll();
   void FreezeOne();
   void CrashStore();
+  void FailOverStore();
   void LoseRepliesToClients();
   void LoseRepliesFromStore();
 
@@ -49,7 +57,7 @@ class Replicas {
   };
 
   Replica& any() { return replicas_.at(random_() % kCount); }
-  void Start(Replica& replica);
+  void Start(Replica& replica, const std::string& program = "perigee");
 
   const SharedStore store_;
   Relay store_relay_{store_.port};

@@ -1,5 +1,8 @@
 #include "tests/soak/workload.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -8,6 +11,7 @@
 #include "perigee/v1/records.pb.h"
 #include "service/rpc/wire.h"
 #include "tests/jobs/sets.h"
+#include "tests/soak/settings.h"
 #include "tests/support/eventually.h"
 
 namespace perigee::soak {
@@ -34,8 +38,6 @@ function add(rec, raises)
 end
 function sweep(rec) rec.swept = (rec.swept or 0) + 1; aerospike:update(rec) end
 )";
-
-int64_t Now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 bool PolicyRetries(const absl::Status& status) {
   using enum absl::StatusCode;
@@ -66,6 +68,12 @@ Request InSet(const std::string& set) {
 }
 
 std::string NameOf(const std::string& set, int64_t key) { return fmt::format("{}/{}", set, key); }
+
+template <typename Texts>
+std::string FirstOf(const Texts& texts) {
+  const auto end = texts.begin() + std::min<ptrdiff_t>(std::ssize(texts), 20);
+  return fmt::format("{}", fmt::join(texts.begin(), end, "\n"));
+}
 
 }  // namespace
 
@@ -328,6 +336,15 @@ Workload::Outcome Workload::Stop() {
   threads_.clear();
   Caller(*this, kCallers).ReadAll();
   return std::move(outcome_);
+}
+
+void ExpectNoHarm(const Workload& workload, const Workload::Outcome& outcome) {
+  const std::vector<std::string> findings = Check(outcome.history);
+  fmt::print("seed {}: {} calls, {} jobs, {} events; {} failed, {} findings\nretries: {}\n", Seed(),
+             workload.calls(), outcome.jobs, outcome.history.size(), outcome.failures.size(),
+             findings.size(), outcome.retries);
+  EXPECT_EQ(FirstOf(outcome.failures), "");
+  EXPECT_EQ(FirstOf(findings), "");
 }
 
 }  // namespace perigee::soak

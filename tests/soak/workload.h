@@ -53,4 +53,7 @@ class Workload {
   std::vector<std::jthread> threads_;
 };
 
+// Prints what was done, and fails the test if a call failed or the checker finds anything.
+void ExpectNoHarm(const Workload& workload, const Workload::Outcome& outcome);
+
 }  // namespace perigee::soak

@@ -1,7 +1,6 @@
 // What is particular to `memory:` and to `file:`.
 
 #include <absl/cleanup/cleanup.h>
-#include <rocksdb/db.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -48,10 +47,6 @@ TEST(StoredFormatTest, HashesPartitionsAndKeysNeverChange) {
   std::string list;
   AppendToList({"k", "vv"}, list);
   EXPECT_EQ(list, "\1\0\0\0\2\0\0\0kvv"s);
-  std::string unpacked;
-  EXPECT_TRUE(UnpackList("\x0b\0\0\0\xb0"s + list, unpacked));
-  EXPECT_EQ(unpacked, list);
-  EXPECT_FALSE(UnpackList("\x0c\0\0\0\xb0"s + list, unpacked));
 }
 
 using MemoryStoreTest = StoreFixture;
@@ -70,6 +65,25 @@ TEST_F(MemoryStoreTest, FreesExpiredRecordsUnasked) {
   ASSERT_OK(store().Commit(writes));
   EXPECT_TRUE(Eventually([&] { return std::ranges::count_if(writes, held_by_store) == 50; }));
   EXPECT_EQ(ScanSet(set_).size(), 50);
+}
+
+TEST_F(MemoryStoreTest, CountsItsRoomThroughGroupsExpiryAndDeletion) {
+  store_ = OpenStore("memory:", {.memory_store_bytes = 1 << 20}).value();
+  const Value large = Value::String(std::string(400 << 10, 'x'));
+  const std::vector<int64_t> keys = KeysIn(3, 3);
+  std::vector<Write> writes;
+  writes.reserve(keys.size());
+  for (const int64_t key : keys) writes.push_back(Put(set_, {}, Value::Int(key), large));
+  EXPECT_FAILS(store().CommitTogether(writes), kStoreFull, "1 MiB");
+  EXPECT_TRUE(ScanSet(set_).empty());
+
+  Fill(0, 1, large);
+  Fill(1, 2, large, NowMillis() + 50);
+  EXPECT_TRUE(Eventually([&] { return Commit(Put(set_, {}, Value::Int(2), large)).ok(); }));
+  EXPECT_FAILS(Commit(Put(set_, {}, Value::Int(3), large)), kStoreFull, "");
+  EXPECT_OK(Commit(Put(set_, Get(0), Value::Int(0), large)));
+  ASSERT_OK(Commit(Delete(Get(0))));
+  EXPECT_OK(Commit(Put(set_, {}, Value::Int(3), large)));
 }
 
 class RecordCacheTest : public StoreFixture {
@@ -125,7 +139,7 @@ class FileStoreTest : public StoreFixture {
 
   absl::Status Reopen() {
     store_.reset();
-    ASSIGN_OR_RETURN(store_, OpenStore("file:" + data_.string(), {cache_bytes_}));
+    ASSIGN_OR_RETURN(store_, OpenStore("file:" + data_.string(), {cache_bytes_, tidy_period_}));
     return absl::OkStatus();
   }
   // Leaves the files as kill -9 would now.
@@ -171,6 +185,7 @@ class FileStoreTest : public StoreFixture {
   }
 
   size_t cache_bytes_ = StoreOptions().cache_bytes;
+  absl::Duration tidy_period_ = StoreOptions().tidy_period;
   const fs::path data_ = scratch_ / "nested" / "data";
 };
 
@@ -182,7 +197,7 @@ TEST_F(FileStoreTest, RecordsConditionsAndCursorsSurviveReopening) {
   const Record record = Get(keys[0]);
 
   ASSERT_OK(Reopen());
-  EXPECT_EQ(Content(data_ / "FORMAT"), "perigee-store 2\n");
+  EXPECT_EQ(Content(data_ / "FORMAT"), "perigee-store 3\n");
   EXPECT_EQ(store().Scan(set_, {}, first.cursor, 10).value().records.size(), 2);
   EXPECT_FAILS(Commit(Put({}, keys[1], 6)), kConflict, "");
   EXPECT_OK(Commit(Put(record, keys[0], 6)));
@@ -223,8 +238,8 @@ TEST_F(FileStoreTest, JournaledUpdatesAgreeWithAModelThroughCheckpointsAndCrashe
   }
 }
 
-// Pages are packed, so here records move between the journal, their keys and packs in every way.
-TEST_F(FileStoreTest, PackedPagesAgreeWithAModelThroughOtherWritesAndCrashes) {
+// Pages go under their own keys, unless the journal holds those.
+TEST_F(FileStoreTest, PagesAgreeWithAModelThroughOtherWritesAndCrashes) {
   constexpr uint32_t kPartition = 7;
   const std::vector<int64_t> keys = KeysIn(kPartition, 900);
   std::mt19937_64 random(3);
@@ -289,7 +304,7 @@ TEST_F(FileStoreTest, PackedPagesAgreeWithAModelThroughOtherWritesAndCrashes) {
   }
 }
 
-TEST_F(FileStoreTest, APackedRecordNeverComesBackOrGoesMissingUnderAReader) {
+TEST_F(FileStoreTest, ARecordNeverGoesBackOrMissingUnderAReader) {
   cache_bytes_ = 1 << 10;  // So that each read goes to RocksDB.
   ASSERT_OK(Reopen());
   const std::vector<int64_t> keys = KeysIn(9, 300);
@@ -305,7 +320,7 @@ TEST_F(FileStoreTest, APackedRecordNeverComesBackOrGoesMissingUnderAReader) {
       for (const Record& record : records) ASSERT_GE(NumberOf(record), least);
     }
   });
-  // In turn: packed, loose with a TTL, packed, journaled.
+  // In turn as a page, and scattered with a TTL or without.
   for (int64_t round = 1; round <= 60; ++round) {
     std::vector<Write> writes;
     const std::vector<Record> records = store().ScanAll(set_, {9}).value();
@@ -318,20 +333,9 @@ TEST_F(FileStoreTest, APackedRecordNeverComesBackOrGoesMissingUnderAReader) {
   }
 }
 
-TEST_F(FileStoreTest, ListsASetThatIsOnlyInTheJournalOrOnlyInPacks) {
+TEST_F(FileStoreTest, ListsASetThatIsOnlyInTheJournal) {
   Fill(0, 100, Value::Int(1));
-  const SetName packed{"test", "packed"};
-  std::vector<Write> writes;
-  for (const int64_t key : KeysIn(1, 200)) {
-    writes.push_back(Put(packed, {}, Value::Int(key), Value::Int(1)));
-  }
-  std::ranges::sort(writes, {}, [](const Write& write) { return write.key().encoded(); });
-  ASSERT_OK(store().CommitTogether(writes));
-  for (int opening = 0; opening < 2; ++opening) {
-    EXPECT_THAT(store().ListSets("test").value(), testing::ElementsAre("packed", "things"));
-    EXPECT_EQ(ScanSet(packed).size(), 200);
-    ASSERT_OK(Reopen());
-  }
+  EXPECT_THAT(store().ListSets("test").value(), testing::ElementsAre("things"));
 }
 
 TEST_F(FileStoreTest, OpensAfterACrashInTheMiddleOfAWrite) {
@@ -384,34 +388,52 @@ TEST_F(FileStoreTest, ReportsDamagedAndMissingFiles) {
   ExpectRefusedUntouched(kDataCorrupt, "CURRENT is missing");
 }
 
-TEST_F(FileStoreTest, OpensFormat1WithWhatItsJournalHolds) {
-  ASSERT_OK(Commit(Put({}, 1, 1)));
-  ASSERT_OK(Commit(Put({}, 2, 1)));
-  store_.reset();
-  {
-    rocksdb::DB* opened = nullptr;
-    ASSERT_TRUE(rocksdb::DB::Open({}, data_ / "rocksdb", &opened).ok());
-    const std::unique_ptr<rocksdb::DB> db(opened);
-    for (const int number : {0, 1}) {
-      const Record record = Put({}, 2, 10 + number).after;
-      std::string key;
-      AppendPartitionPrefix(set_, PartitionOf(record.key()), key);
-      rocksdb::WriteBatch entry;
-      ASSERT_TRUE(entry.Put(key.append(record.key().encoded()), record.stored()).ok());
-      ASSERT_TRUE(db->Put({}, "\xff" + fmt::format("{:010}", number), entry.Data()).ok());
-    }
-  }
-  std::ofstream(data_ / "FORMAT") << "perigee-store 1\n";
+TEST_F(FileStoreTest, ErasesFromItsFilesWhatIsOverwrittenDeletedOrHasExpired) {
+  tidy_period_ = absl::Milliseconds(20);
+  ASSERT_OK(Reopen());
+  // Random, so that compression leaves it as it is.
+  std::mt19937_64 random(1);
+  const auto secret = [&] { return Value::String(fmt::format("{:x}{:x}", random(), random())); };
+  const auto is_on_disk = [&](const Value& value) {
+    return std::ranges::any_of(Files(), [&](const auto& file) {
+      return file.second.find(value.view().as_string()) != std::string::npos;
+    });
+  };
+  Fill(1000, 3000, Value::Int(0));
 
-  store_ = OpenStore("file:" + data_.string()).value();
-  EXPECT_EQ(NumberOf(Get(1)), 1);
-  EXPECT_EQ(NumberOf(Get(2)), 11);
-  ASSERT_OK(Commit(Put(Get(2), 2, 12)));
-  store_.reset();
-  store_ = OpenStore("file:" + data_.string()).value();
-  EXPECT_EQ(NumberOf(Get(2)), 12);
-  EXPECT_EQ((std::ostringstream() << std::ifstream(data_ / "FORMAT").rdbuf()).str(),
-            "perigee-store 2\n");
+  // One record goes under its own key, and a hundred go to the journal.
+  for (const int64_t count : {1, 100}) {
+    const Value overwritten = secret();
+    const Value deleted = secret();
+    const Value expiring = secret();
+    Fill(0, count, overwritten);
+    ASSERT_TRUE(Eventually([&] { return is_on_disk(overwritten); }));
+    std::vector<Write> writes(count);
+    for (int64_t key = 0; key < count; ++key)
+      writes[key] = Put(set_, Get(key), Value::Int(key), deleted);
+    ASSERT_OK(store().Commit(writes));
+    EXPECT_TRUE(Eventually([&] { return is_on_disk(deleted) && !is_on_disk(overwritten); }));
+    for (Write& write : writes) write = Delete(write.after);
+    ASSERT_OK(store().Commit(writes));
+    EXPECT_TRUE(Eventually([&] { return !is_on_disk(deleted); }));
+
+    const UnixMillis soon = NowMillis() + 500;
+    Fill(0, count, expiring, soon);
+    SleepPast(soon);
+    EXPECT_TRUE(Eventually([&] { return !is_on_disk(expiring); }));
+  }
+  EXPECT_EQ(ScanSet(set_).size(), 2000);
+}
+
+TEST_F(FileStoreTest, RewritesNothingWhileNothingChanges) {
+  tidy_period_ = absl::Milliseconds(5);
+  ASSERT_OK(Reopen());
+  Fill(0, 100, Value::Int(1));
+  EXPECT_TRUE(Eventually([&] {
+    const fs::path table = Newest(".sst");
+    SleepPast(NowMillis() + 200);
+    return !table.empty() && Newest(".sst") == table;
+  }));
 }
 
 TEST_F(FileStoreTest, RefusesADirectoryThatItMustNotUse) {
@@ -421,8 +443,10 @@ TEST_F(FileStoreTest, RefusesADirectoryThatItMustNotUse) {
   ASSERT_OK(Commit(Put({}, 1, 1)));
   store_.reset();
 
-  std::ofstream(data_ / "FORMAT") << "perigee-store 3\nmore\n";
-  ExpectRefusedUntouched(kFormatTooNew, "has format 3");
+  std::ofstream(data_ / "FORMAT") << "perigee-store 4\nmore\n";
+  ExpectRefusedUntouched(kFormatTooNew, "has format 4");
+  std::ofstream(data_ / "FORMAT") << "perigee-store 1\n";
+  ExpectRefusedUntouched(kInvalidConfig, "has format 1");
   std::ofstream(data_ / "FORMAT") << "junk";
   ExpectRefusedUntouched(kDataCorrupt, "FORMAT");
   fs::remove(data_ / "FORMAT");

@@ -205,7 +205,7 @@ TEST_F(RedisHashesTest, AReadOnlySourceNeedsNoRightToWrite) {
                "+@connection"});
   options_.user = "reader";
   options_.password = "pw";
-  EXPECT_FAILS(Mount(), kInvalidConfig, "may not run HSET");
+  EXPECT_FAILS(Mount(), kInvalidConfig, "may not run SET");
   options_.read_only = true;
   ASSERT_OK(Mount());
   const Record user = User("1");

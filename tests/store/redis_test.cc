@@ -1,6 +1,7 @@
 // What the Redis stores do beyond the contract: logging in, refusing, failing and recovering.
 
 #include <atomic>
+#include <map>
 #include <thread>
 
 #include "store/redis/client/command.h"
@@ -185,7 +186,7 @@ TEST_F(RedisTest, ExpiryAndDeletionLeaveNoKeyBehind) {
 }
 
 TEST_F(RedisTest, AnOutageFailsCallsAndEndsWithoutARestart) {
-  ASSERT_OK(Use(Start({.flags = {"--appendonly", "yes", "--appendfsync", "always"}}).url()));
+  ASSERT_OK(Use(Start().url()));
   ASSERT_OK(Increment(*store_, 1));
   const Record before = Get(1);
   server_->Stop();
@@ -207,12 +208,47 @@ TEST_F(RedisTest, AnOutageFailsCallsAndEndsWithoutARestart) {
 TEST_F(RedisTest, ADemotedPrimaryIsNeitherWrittenNorRead) {
   ASSERT_OK(Use(Start().url()));
   const RedisServer other({.flags = {"--requirepass", "never-syncs"}});
-  server_->Cli({"REPLICAOF", "127.0.0.1", other.port()});
-  EXPECT_FAILS(Commit(Put({}, 1, 1)), kStoreUnavailable, "replica");
-  EXPECT_FAILS(TryRead(), kStoreUnavailable, "not the primary");
-  server_->Cli({"REPLICAOF", "NO", "ONE"});
-  EXPECT_TRUE(Eventually([&] { return Increment(*store_, 1).ok(); }));
-  EXPECT_EQ(NumberOf(Get(1)), 1);
+  const std::function<absl::Status()> operations[] = {
+      [&] { return TryRead(); }, [&] { return store().Scan(set_, {}, "", 10).status(); },
+      [&] { return store().ListSets("test").status(); }, [&] { return Commit(Put({}, 2, 1)); }};
+  for (const auto& first_after_demotion : operations) {
+    ASSERT_TRUE(Eventually([&] { return Increment(*store_, 1).ok(); }));
+    server_->Cli({"REPLICAOF", "127.0.0.1", other.port()});
+    EXPECT_FAILS(first_after_demotion(), kStoreUnavailable, "replica");
+    server_->Cli({"REPLICAOF", "NO", "ONE"});
+  }
+  EXPECT_TRUE(Eventually([&] { return TryRead().ok(); }));
+  EXPECT_EQ(NumberOf(Get(1)), 4);
+}
+
+TEST_F(RedisTest, AGroupIsWrittenWholeOrNotAtAllWhicheverCommandFails) {
+  Start().Cli({"ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all"});
+  const SetName side{std::string(kSystemNamespace), "side"};
+  const UnixMillis later = NowMillis() + 3'600'000;
+  const std::vector<int64_t> keys = KeysIn(5, 4);
+  int run = 0;
+  // Each is taken away just after an inspection has passed, so it is the script that meets it.
+  for (const std::string command : {"mset", "set", "del", "zadd", "sadd", "zrem", "srem", "xadd"}) {
+    SCOPED_TRACE(command);
+    ASSERT_OK(Use("redis://app:x@" + server_->address(), fmt::format("prefix={}:", ++run)));
+    for (const int64_t key : {keys[0], keys[1]}) ASSERT_OK(Commit(Put({}, key, 0)));
+    std::vector<Write> group = {Put(side, {}, SideKey(5, "receipt"), Value::Int(1), later),
+                                Put(Get(keys[0]), keys[0], 1), Delete(Get(keys[1])),
+                                Put({}, keys[2], 1), Put({}, keys[3], 1, later)};
+    server_->Cli({"ACL", "SETUSER", "app", "-" + command});
+    const absl::Status outcome = store().CommitTogether(group);
+    server_->Cli({"ACL", "SETUSER", "app", "+@all"});
+
+    const bool written = static_cast<bool>(Get(side, SideKey(5, "receipt")));
+    if (!Is(outcome, kCommitUnknown)) {
+      EXPECT_EQ(written, outcome.ok()) << outcome;
+    }
+    std::map<int64_t, int64_t> numbers;
+    for (const Record& record : ScanSet(set_)) numbers[record.key().as_int()] = NumberOf(record);
+    const std::map<int64_t, int64_t> all = {{keys[0], 1}, {keys[2], 1}, {keys[3], 1}};
+    const std::map<int64_t, int64_t> none = {{keys[0], 0}, {keys[1], 0}};
+    EXPECT_EQ(numbers, written ? all : none);
+  }
 }
 
 TEST_F(RedisTest, ACommitWithoutAnAnswerIsUnknownAndRunsAtMostOnce) {
@@ -354,8 +390,8 @@ class RedisClusterTest : public RedisTest {
 
 TEST_F(RedisClusterTest, IncrementsStayExactThroughAReshardAndFailovers) {
   EXPECT_FAILS(Use(cluster_.node(0).url()), kStoreUnavailable, "'cluster' mode");
-  ASSERT_OK(Use(cluster_.url()));
-  other_ = OpenAt(cluster_.url()).value();
+  ASSERT_OK(Use(cluster_.url(), "replicas=0"));
+  other_ = OpenAt(cluster_.url(), "replicas=0").value();
   Fill(0, kKeys, Value::Int(0));
 
   const auto reshard = [&] {

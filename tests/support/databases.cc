@@ -38,19 +38,32 @@ Invocation Unprivileged(std::vector<std::string> argv) {
 
 class PostgresServer final : public DatabaseServer {
  public:
-  explicit PostgresServer(const std::vector<std::string>& settings) {
+  // It is a standby if there is a `primary`.
+  explicit PostgresServer(const std::vector<std::string>& settings,
+                          const DatabaseServer* primary = nullptr, int via_port = 0) {
     const std::string data = files_.path() + "/data";
     const std::string password = files_.Write("password", kPassword);
     if (geteuid() == 0) MustRun({{"chown", "-R", "nobody", files_.path()}});
-    MustRun(
-        Unprivileged({PostgresProgram("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8",
-                      "--auth=scram-sha-256", "--username", kUser, "--pwfile", password, data}));
+    const auto login = [](int port) {
+      return fmt::format("host=127.0.0.1 port={} user={} password={} sslmode=disable", port, kUser,
+                         kPassword);
+    };
+    if (primary == nullptr) {
+      MustRun(
+          Unprivileged({PostgresProgram("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8",
+                        "--auth=scram-sha-256", "--username", kUser, "--pwfile", password, data}));
+    } else {
+      MustRun(Unprivileged({PostgresProgram("pg_basebackup"), "--no-sync", "--checkpoint=fast",
+                            "--wal-method=fetch", "--dbname", login(primary->port()), "-D", data}));
+      files_.Write("data/standby.signal", "");
+    }
     server_ = Unprivileged({PostgresProgram("postgres"), "-D", data, "-h", "127.0.0.1", "-p",
                             std::to_string(port_), "--unix_socket_directories=", "--ssl=on",
                             "--ssl_cert_file=" + certificate(),
                             "--ssl_key_file=" + files_.path() + "/key.pem"});
     for (const std::string& setting : settings) server_.argv.push_back("--" + setting);
-    ready_text_ = "ready to accept connections";
+    if (primary != nullptr) server_.argv.push_back("--primary_conninfo=" + login(via_port));
+    ready_text_ = "database system is ready to accept";
     stop_signal_ = SIGQUIT;  // SIGKILL would leave its children and its shared memory behind.
     Start();
   }
@@ -133,7 +146,7 @@ DatabaseServer::DatabaseServer() : port_(FreePort()) {
 
 DatabaseServer& DatabaseServer::Postgres() {
   // A zone other than UTC shows up code that assumes UTC.
-  static const auto server = StartPostgres({"fsync=off", "timezone=Asia/Kolkata"});
+  static const auto server = StartPostgres({"timezone=Asia/Kolkata"});
   return *server;
 }
 
@@ -166,6 +179,11 @@ void DatabaseServer::Stop() { process_->Stop(stop_signal_); }
 
 std::unique_ptr<DatabaseServer> StartPostgres(const std::vector<std::string>& settings) {
   return std::make_unique<PostgresServer>(settings);
+}
+
+std::unique_ptr<DatabaseServer> StartPostgresStandby(const DatabaseServer& primary, int via_port,
+                                                     const std::vector<std::string>& settings) {
+  return std::make_unique<PostgresServer>(settings, &primary, via_port);
 }
 
 std::unique_ptr<DatabaseServer> StartMariadb(const std::vector<std::string>& flags) {

@@ -17,7 +17,6 @@ class DatabaseServer {
   static constexpr char kPassword[] = "s3cret-word";
 
   // One of each for the whole program, started on first use, which must be on the main thread.
-  // They do not sync their writes.
   static DatabaseServer& Postgres();
   static DatabaseServer& Mariadb();
 
@@ -60,6 +59,9 @@ class DatabaseServer {
 
 // `settings` are NAME=VALUE, on top of PostgreSQL's own defaults.
 std::unique_ptr<DatabaseServer> StartPostgres(const std::vector<std::string>& settings = {});
+// A copy of `primary`, which then follows it through `via_port`. Settings are not copied.
+std::unique_ptr<DatabaseServer> StartPostgresStandby(const DatabaseServer& primary, int via_port,
+                                                     const std::vector<std::string>& settings = {});
 // `flags` are mariadbd's.
 std::unique_ptr<DatabaseServer> StartMariadb(const std::vector<std::string>& flags = {});
 

@@ -129,9 +129,11 @@ bool IsOnPath(const std::string& program) {
   return RunProgram({{"sh", "-c", R"(command -v "$0")", program}}).status == 0;
 }
 
-ServerProcess::ServerProcess(std::vector<std::string> flags, std::vector<std::string> environment)
+ServerProcess::ServerProcess(std::vector<std::string> flags, std::vector<std::string> environment,
+                             std::vector<std::string> program)
     : invocation_{.argv = std::move(flags), .environment = std::move(environment)} {
-  invocation_.argv.insert(invocation_.argv.begin(), {"perigee", "serve"});
+  program.emplace_back("serve");
+  invocation_.argv.insert(invocation_.argv.begin(), program.begin(), program.end());
   // As variables, which yield to flags and to the variables before them.
   invocation_.environment.insert(
       invocation_.environment.end(),

@@ -75,11 +75,12 @@ Finished RunPerigee(std::vector<std::string> args, std::string input = "");
 bool IsOnPath(const std::string& program);
 
 // `perigee serve` on a free port. Unless `flags` say otherwise, its store is `file:` in a scratch
-// directory, and it has no configuration.
+// directory, and it has no configuration. `program` is what comes before `serve`.
 class ServerProcess {
  public:
   explicit ServerProcess(std::vector<std::string> flags = {},
-                         std::vector<std::string> environment = {});
+                         std::vector<std::string> environment = {},
+                         std::vector<std::string> program = {"perigee"});
 
   // After Stop: the same store and flags, on another port.
   void Start();

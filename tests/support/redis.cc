@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include "tests/support/eventually.h"
+
 namespace perigee {
 namespace {
 
@@ -49,6 +51,10 @@ void RedisServer::Start() {
                                    files_.path(),
                                    "--save",
                                    "",
+                                   "--appendonly",
+                                   "yes",
+                                   "--appendfsync",
+                                   "always",
                                    "--repl-diskless-sync-delay",
                                    "0"};
   if (setup_.tls) argv.insert(argv.end(), {"--tls-port", port_});
@@ -77,6 +83,15 @@ void RedisServer::Await(const std::vector<std::string>& command, std::string_vie
       throw std::runtime_error("no '" + std::string(text) + "' in:\n" + output);
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  }
+}
+
+void RedisServer::AwaitReplica() const {
+  // WAIT counts only the writes of its own connection.
+  const Invocation write_and_wait{{"redis-cli", "-h", "127.0.0.1", "-p", port_},
+                                  "SET await-replica 1 PX 1\nWAIT 1 200\n"};
+  if (!Eventually([&] { return RunProgram(write_and_wait).out == "OK\n1\n"; })) {
+    throw std::runtime_error("no replica confirms a write");
   }
 }
 

@@ -12,7 +12,7 @@ namespace perigee {
 class RedisServer {
  public:
   struct Setup {
-    std::vector<std::string> flags{};      // For redis-server. By default it saves nothing.
+    std::vector<std::string> flags{};  // For redis-server. By default it syncs each write to disk.
     std::vector<std::string> cli_flags{};  // What redis-cli then needs to get in.
     bool tls = false;                      // `flags` name the certificates.
     bool cluster = false;
@@ -35,6 +35,8 @@ class RedisServer {
   std::string Cli(const std::vector<std::string>& command) const;
   // Repeats the command until its output holds `text`.
   void Await(const std::vector<std::string>& command, std::string_view text) const;
+  // Waits until it has a replica, and that has every write so far.
+  void AwaitReplica() const;
 
  private:
   Setup setup_;

@@ -53,7 +53,7 @@ struct Relay::Link {
   std::optional<Fault> fault;
 };
 
-Relay::Relay(int server_port) {
+Relay::Relay(int server_port) : server_port_(server_port) {
   const int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   sockaddr_in address = LoopbackAt(0);
   socklen_t size = sizeof address;
@@ -63,8 +63,7 @@ Relay::Relay(int server_port) {
     throw std::runtime_error("the relay cannot listen");
   }
   port_ = ntohs(address.sin_port);
-  thread_ =
-      std::jthread([=, this](const std::stop_token& stop) { Serve(stop, listener, server_port); });
+  thread_ = std::jthread([=, this](const std::stop_token& stop) { Serve(stop, listener); });
 }
 
 void Relay::SetTrap(std::string text, Fault fault) {
@@ -78,7 +77,7 @@ bool Relay::trap_is_set() {
   return !trap_.empty();
 }
 
-void Relay::Serve(const std::stop_token& stop, int listener, int server_port) {
+void Relay::Serve(const std::stop_token& stop, int listener) {
   std::list<Link> links;
   while (!stop.stop_requested()) {
     std::vector<pollfd> sockets = {{listener, POLLIN}};
@@ -92,7 +91,7 @@ void Relay::Serve(const std::stop_token& stop, int listener, int server_port) {
       for (Link& link : links) link.fault = link.fault.value_or(Fault::kLoseReply);
     }
     const int client = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
-    if (client >= 0) links.emplace_back(client, server_port);
+    if (client >= 0) links.emplace_back(client, server_port_);
     links.remove_if([&](Link& link) { return !Pump(link); });
   }
   close(listener);

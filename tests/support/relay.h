@@ -20,6 +20,8 @@ class Relay {
 
   int port() const { return port_; }
 
+  // New connections go to this port instead.
+  void Redirect(int server_port) { server_port_ = server_port; }
   // Connections are accepted meanwhile, but nothing moves.
   void Freeze(bool frozen) { frozen_ = frozen; }
   void SetTrap(std::string text, Fault fault);
@@ -30,10 +32,11 @@ class Relay {
  private:
   struct Link;
 
-  void Serve(const std::stop_token& stop, int listener, int server_port);
+  void Serve(const std::stop_token& stop, int listener);
   bool Pump(Link& link);
 
   int port_ = 0;
+  std::atomic<int> server_port_;
   std::atomic<bool> frozen_ = false;
   std::atomic<bool> loses_replies_ = false;
   std::mutex mutex_;

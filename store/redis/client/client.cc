@@ -56,13 +56,14 @@ Command SlotsQuery(const Address& node) {
 
 }  // namespace
 
-Client::Client(Options options)
+Client::Client(Options options, Inspector inspector)
     : options_(std::move(options)),
+      inspector_(std::move(inspector)),
       owners_(options_.cluster ? kSlots : 0),
       members_(options_.seeds) {}
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Open(Options options) {
-  std::unique_ptr<Client> client(new Client(std::move(options)));
+absl::StatusOr<std::unique_ptr<Client>> Client::Open(Options options, Inspector inspector) {
+  std::unique_ptr<Client> client(new Client(std::move(options), std::move(inspector)));
   if (!client->options_.cluster) return client;
   absl::Status failure;
   for (const Address& seed : client->options_.seeds) {
@@ -124,6 +125,18 @@ Client::Result Client::Ask(Command command) {
   return std::move(Ask(std::move(commands))[0]);
 }
 
+std::vector<absl::Status> Client::InspectPrimaries() {
+  std::vector<Command> commands;
+  for (const Address& primary : Primaries()) {
+    Command& command = commands.emplace_back(Command{"HELLO", "2"});  // Every user may run it.
+    command.node = primary;
+    command.inspects = true;
+  }
+  std::vector<absl::Status> findings;
+  for (const Result& result : Ask(std::move(commands))) findings.push_back(result.status());
+  return findings;
+}
+
 std::vector<Address> Client::Primaries() {
   if (!options_.cluster) return options_.seeds;
   const std::lock_guard lock(mutex_);
@@ -167,6 +180,9 @@ void Client::Settle(const Address& from, std::span<Call* const> calls) {
   std::vector<Call*> later;
   for (Call* call : calls) {
     const Next next = Judge(from, *call);
+    if (next == Next::kAwaitFailover && Clock::now() < call->deadline) {
+      call->deadline = std::min(call->deadline, NoteOutage(call->command.slot));
+    }
     if (next == Next::kFinish || call->command.node || Clock::now() >= call->deadline) {
       Finish(from, *call);
     } else {
@@ -183,18 +199,19 @@ void Client::Settle(const Address& from, std::span<Call* const> calls) {
 
 Client::Next Client::Judge(const Address& from, Call& call) {
   const std::optional<Address> asked_to = std::exchange(call.asked_to, std::nullopt);
-  call.load_script = false;
+  call.with_source = false;
   const bool routed = options_.cluster && !call.command.node;
   if (!call.result.ok()) {
     if (routed) RefreshSoon();
     if (call.sent) return call.command.commits ? Next::kFinish : Next::kResend;
-    return routed ? Next::kResendLater : Next::kFinish;
+    return routed ? Next::kAwaitFailover : Next::kFinish;
   }
 
   const std::string_view code = ErrorCodeOf(*call.result);
+  if (code.empty() && routed) NoteServed(call.command.slot);
   if (code.empty() || FailedInsideScript(call.result->text())) return Next::kFinish;
   if (code == "NOSCRIPT" && call.command.script != nullptr) {
-    call.load_script = true;
+    call.with_source = true;
     call.asked_to = asked_to;
     return Next::kResend;
   }
@@ -212,7 +229,7 @@ Client::Next Client::Judge(const Address& from, Call& call) {
   if (code == "TRYAGAIN") return Next::kResendLater;
   if (code == "CLUSTERDOWN" || code == "LOADING" || code == "READONLY" || code == "MASTERDOWN") {
     RefreshSoon();
-    return Next::kResendLater;
+    return Next::kAwaitFailover;
   }
   return Next::kFinish;
 }
@@ -235,6 +252,17 @@ void Client::Finish(const Address& from, Call& call) {
   results.reserve(exchange->calls.size());
   for (Call& finished : exchange->calls) results.push_back(std::move(finished.result));
   exchange->done(results);
+}
+
+Clock::time_point Client::NoteOutage(uint16_t slot) {
+  const std::lock_guard lock(mutex_);
+  if (unserved_slot_.exchange(slot) == kNoOutage) outage_began_ = Clock::now();
+  return outage_began_ + options_.timeout;
+}
+
+void Client::NoteServed(uint16_t slot) {
+  int unserved = slot;
+  if (unserved_slot_ == unserved) unserved_slot_.compare_exchange_strong(unserved, kNoOutage);
 }
 
 void Client::RefreshSoon() {
@@ -280,7 +308,8 @@ void Client::AdoptSlots(const Address& from, const ReplyView& ranges) {
 Node& Client::NodeAt(const Address& address) {
   std::unique_ptr<Node>& node = nodes_[address];
   if (node == nullptr) {
-    node = std::make_unique<Node>(options_, address, std::bind_front(&Client::Settle, this));
+    node = std::make_unique<Node>(options_, inspector_, address,
+                                  std::bind_front(&Client::Settle, this));
   }
   return *node;
 }

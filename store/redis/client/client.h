@@ -16,7 +16,8 @@ namespace perigee::redis {
 // Sends commands to a server, or each to the primary of its slot in a cluster. Thread-safe.
 //
 // It follows redirections, and waits out a slot's migration or a failover for up to
-// Options::timeout. A command that commits is sent again only if it is known not to have run.
+// Options::timeout. Once an outage has lasted that long, calls no longer wait for its end. A
+// command that commits is sent again only if it is known not to have run.
 class Client {
  public:
   // Never an error reply. A failure is kCommitUnknown if a command that commits may have run, and
@@ -24,7 +25,7 @@ class Client {
   using Result = absl::StatusOr<Reply>;
   using Done = absl::AnyInvocable<void(std::span<Result>)>;
 
-  static absl::StatusOr<std::unique_ptr<Client>> Open(Options options);
+  static absl::StatusOr<std::unique_ptr<Client>> Open(Options options, Inspector inspector);
   ~Client();
 
   // The commands run in any order. `done` gets a result for each, maybe before Send returns.
@@ -39,20 +40,26 @@ class Client {
   }
 
   const Options& options() const { return options_; }
-  std::vector<Address> Primaries();
+  // Inspects every primary now, and gives what stands against writing to each. Blocks.
+  std::vector<absl::Status> InspectPrimaries();
   // Changes whenever a standalone server may have been restarted or replaced.
   uint64_t Epoch();
 
  private:
-  enum class Next : uint8_t { kFinish, kResend, kResendLater };
+  enum class Next : uint8_t { kFinish, kResend, kResendLater, kAwaitFailover };
 
-  explicit Client(Options options);
+  Client(Options options, Inspector inspector);
 
   void Dispatch(std::span<Call* const> calls);
   void Settle(const Address& from, std::span<Call* const> calls);
   Next Judge(const Address& from, Call& call);
   void Finish(const Address& from, Call& call);
 
+  // Notes that the slot is not served, and returns until when calls may wait for that to end.
+  Clock::time_point NoteOutage(uint16_t slot);
+  void NoteServed(uint16_t slot);
+
+  std::vector<Address> Primaries();
   void RefreshSoon();
   void AdoptSlots(const Address& from, const ReplyView& ranges);
   // These need `mutex_`.
@@ -60,6 +67,7 @@ class Client {
   Node& NodeFor(const Call& call);
 
   const Options options_;
+  const Inspector inspector_;
 
   std::mutex mutex_;
   std::map<Address, std::unique_ptr<Node>> nodes_;
@@ -69,6 +77,10 @@ class Client {
   size_t refreshes_ = 0;
   bool refreshing_ = false;
   bool closing_ = false;
+  // A cluster's outage is over when the slot that was last refused is served again.
+  static constexpr int kNoOutage = -1;
+  std::atomic<int> unserved_slot_ = kNoOutage;
+  Clock::time_point outage_began_;
 
   Timers timers_;
 };

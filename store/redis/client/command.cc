@@ -33,9 +33,8 @@ Command::Command(std::initializer_list<std::string_view> words) {
   for (const std::string_view word : words) Add(word);
 }
 
-Command::Command(const Script& to_run, size_t keys)
-    : Command({"EVALSHA", to_run.sha1, std::to_string(keys)}) {
-  script = &to_run;
+Command::Command(const Script& to_run, size_t keys) : script(&to_run) {
+  AddNumber(static_cast<int64_t>(keys));
 }
 
 void Command::Add(std::string_view head, std::string_view tail) {

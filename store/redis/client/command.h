@@ -4,7 +4,6 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -23,17 +22,13 @@ inline constexpr size_t kSlots = 16384;
 // The cluster slot of the keys whose hash tag is `tag`.
 uint16_t SlotOfTag(std::string_view tag);
 
-// Lua that runs on the server. It is sent by its digest, and loaded where it proves to be missing.
+// Lua that runs on the server. It is sent by its digest, or in full to a server that lacks it.
 struct Script {
   explicit Script(std::string text);
 
   const std::string source;
   const std::string sha1;
 };
-
-class Connection;
-class Reply;
-class ReplyView;
 
 // Every argument is sent with its length, so none is ever read as syntax.
 class Command {
@@ -47,6 +42,7 @@ class Command {
   void AddNumber(int64_t number) { Add(std::to_string(number)); }
   void Reserve(size_t bytes) { encoded_.reserve(encoded_.size() + bytes); }
 
+  // Both leave out the two words that run a script, which the connection chooses.
   size_t arguments() const { return arguments_; }
   std::string_view encoded() const { return encoded_; }  // Without the count that goes first.
 
@@ -54,13 +50,9 @@ class Command {
   std::optional<Address> node;  // Sends it there and nowhere else.
   // Changes records, so it is never repeated once it may have run, and waits for replicas.
   bool commits = false;
+  // Has the server inspected first, and fails with whatever is wrong with it.
+  bool inspects = false;
   const Script* script = nullptr;
-
-  // These two run on the connection's thread, in the order that the server ran the commands.
-  std::function<void(const ReplyView&)> on_reply;  // Not for an error.
-  // In place of words: has the connection to itself for as many round trips as it needs. It keeps
-  // `sent` true for as long as it may have changed something.
-  std::function<absl::StatusOr<Reply>(Connection&, bool& sent)> dialogue;
 
  private:
   size_t arguments_ = 0;

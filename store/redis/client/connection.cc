@@ -11,7 +11,6 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <map>
 
 #include "base/text.h"
 #include "store/store.h"
@@ -22,6 +21,14 @@ namespace {
 // Scripts with flags, which are refused whole instead of failing half-way, came with Redis 7.
 constexpr int kOldestMajorVersion = 7;
 
+// The reply to HELLO is a list of names and values.
+std::string HelloField(const ReplyView& hello, std::string_view name) {
+  for (size_t i = 0; i < hello.size(); i += 2) {
+    if (hello[i].text() == name) return std::string(hello[i + 1].text());
+  }
+  return {};
+}
+
 }  // namespace
 
 absl::StatusOr<Connection> Connection::Open(const Options& options, const Address& address) {
@@ -30,7 +37,7 @@ absl::StatusOr<Connection> Connection::Open(const Options& options, const Addres
   REDIS_OPTIONS_SET_TCP(&wanted, address.host.c_str(), address.port);
   wanted.connect_timeout = &timeout;
   wanted.command_timeout = &timeout;
-  Connection connection(redisConnectWithOptions(&wanted), address);
+  Connection connection(redisConnectWithOptions(&wanted), address, options.read_only);
   redisContext* context = connection.context_.get();
   if (context == nullptr) return connection.Failure("out of memory");
   if (context->err != 0 || redisEnableKeepAlive(context) != REDIS_OK) {
@@ -101,23 +108,30 @@ absl::Status Connection::LogIn(const Options& options) {
 
 absl::Status Connection::CheckServer(const Options& options) {
   ASSIGN_OR_RETURN(const Reply hello, Ask({"HELLO", "2"}));
-  std::map<std::string_view, std::string> facts;
-  for (size_t i = 0; i < hello.size(); i += 2) facts[hello[i].text()] = hello[i + 1].text();
-
-  if (std::strtol(facts["version"].c_str(), nullptr, 10) < kOldestMajorVersion) {
-    return Failure(fmt::format("its version is {}; {}.0 or later is needed",
-                               Quote(facts["version"]), kOldestMajorVersion));
+  const std::string version = HelloField(hello, "version");
+  if (std::strtol(version.c_str(), nullptr, 10) < kOldestMajorVersion) {
+    return Failure(fmt::format("its version is {}; {}.0 or later is needed", Quote(version),
+                               kOldestMajorVersion));
   }
-  if (facts["mode"] != (options.cluster ? "cluster" : "standalone")) {
+  const std::string mode = HelloField(hello, "mode");
+  if (mode != (options.cluster ? "cluster" : "standalone")) {
     return Failure(
         fmt::format("it runs in {} mode; redis:// is for a standalone server, and "
                     "redis+cluster:// for a cluster",
-                    Quote(facts["mode"])));
+                    Quote(mode)));
   }
-  if (!options.cluster && !options.read_only && facts["role"] != "master") {
-    return Failure("it is a replica, not the primary");
-  }
-  return absl::OkStatus();
+  return options.cluster || options.read_only ? absl::OkStatus() : CheckRole(hello);
+}
+
+absl::Status Connection::CheckRole(const ReplyView& hello) const {
+  if (hello.is_error()) return Failure(Printable(hello.text(), 200));
+  if (HelloField(hello, "role") == "master") return absl::OkStatus();
+  return Failure("it is a replica, not the primary");
+}
+
+absl::Status Connection::ReceiveRole() {
+  ASSIGN_OR_RETURN(const Reply hello, Receive());
+  return CheckRole(hello);
 }
 
 absl::StatusOr<Reply> Connection::Ask(const Command& command) {
@@ -128,13 +142,18 @@ absl::StatusOr<Reply> Connection::Ask(const Command& command) {
   return reply;
 }
 
-void Connection::Queue(const Command& command) {
-  const std::string count = fmt::format("*{}\r\n", command.arguments());
+void Connection::Queue(const Command& command, bool with_source) {
+  Command head{};
+  if (command.script != nullptr) {
+    // A user who may only read the keys may run only the _RO forms.
+    head.Add(with_source ? "EVAL" : "EVALSHA", read_only_ ? "_RO" : "");
+    head.Add(with_source ? command.script->source : command.script->sha1);
+  }
   // A failure stays in the context, and nothing is sent after it.
   const auto append = [this](std::string_view part) {
     redisAppendFormattedCommand(context_.get(), part.data(), part.size());
   };
-  append(count);
+  append(fmt::format("*{}\r\n{}", head.arguments() + command.arguments(), head.encoded()));
   // hiredis copies what it sends. A slice at a time, the copy stays in the processor's cache.
   constexpr size_t kSliceBytes = size_t{64} << 10;
   std::string_view rest = command.encoded();

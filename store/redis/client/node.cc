@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/text.h"
 #include "store/redis/client/log.h"
 #include "store/store.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kFirstBackOff{20};
 constexpr std::chrono::milliseconds kLongestBackOff{1000};
+constexpr std::chrono::milliseconds kInspectionPeriod{2000};
+constexpr std::chrono::milliseconds kInspectionPeriodWhileUnfit{100};
 
 // hiredis and OpenSSL write to sockets without MSG_NOSIGNAL.
 void BlockSigpipe() {
@@ -20,12 +23,18 @@ void BlockSigpipe() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
-bool IsDialogue(const Call* call) { return call->command.dialogue != nullptr; }
+void FailAll(std::span<Call* const> calls, const absl::Status& failure) {
+  for (Call* call : calls) call->result = failure;
+}
+
+// A question about the cluster goes to any member, fit for data or not.
+bool NeedsFitServer(const Call* call) { return !call->command.node || call->command.inspects; }
 
 }  // namespace
 
-Node::Node(const Options& options, Address address, Attempted attempted)
+Node::Node(const Options& options, const Inspector& inspector, Address address, Attempted attempted)
     : options_(options),
+      inspector_(inspector),
       address_(std::move(address)),
       attempted_(std::move(attempted)),
       thread_([this] { Work(); }) {}
@@ -40,8 +49,6 @@ bool Node::Post(Call& call) {
   const std::lock_guard lock(mutex_);
   if (!health_.ok()) {
     call.result = health_;
-    // A failover is worth waiting for, but not by every call of a long outage.
-    call.deadline = std::min(call.deadline, down_since_ + options_.timeout);
     return false;
   }
   waiting_.push_back(&call);
@@ -77,10 +84,10 @@ void Node::Work() {
       back_off = health.ok() ? kFirstBackOff : std::min(2 * back_off, kLongestBackOff);
     }
     if (!health.ok()) {
-      for (Call* call : calls) call->result = health;
+      FailAll(calls, health);
     } else if (!calls.empty()) {
       const Clock::time_point start = Clock::now();
-      if (const absl::Status outcome = RoundTrip(calls); !outcome.ok()) {
+      if (const absl::Status outcome = Attempt(calls); !outcome.ok()) {
         connection_.reset();
         // A connection that merely broke says nothing yet about the server.
         if (Clock::now() - start >= options_.timeout * 9 / 10) health = outcome;
@@ -99,71 +106,105 @@ absl::Status Node::Connect() {
   connection_.reset();
   ASSIGN_OR_RETURN(connection_, Connection::Open(options_, address_));
   ++connections_made_;
+  inspection_due_ = {};
   return absl::OkStatus();
 }
 
-absl::Status Node::RoundTrip(std::span<Call* const> calls) {
-  std::vector<Call*> in_turn;
-  std::ranges::remove_copy_if(calls, std::back_inserter(in_turn), IsDialogue);
-  for (Call* call : in_turn) {
-    if (call->load_script) connection_->Queue({"SCRIPT", "LOAD", call->command.script->source});
-    if (call->asked_to) connection_->Queue({"ASKING"});
-    connection_->Queue(call->command);
-    call->sent = true;
+absl::Status Node::Attempt(std::span<Call* const> calls) {
+  Connection& connection = *connection_;  // NOLINT(bugprone-unchecked-optional-access)
+  if (absl::Status inspected = InspectIfDue(connection, calls); !inspected.ok()) {
+    FailAll(calls, inspected);
+    return inspected;
   }
-  std::ranges::copy_if(calls, std::back_inserter(in_turn), IsDialogue);
+  std::vector<Call*> admitted;
+  for (Call* call : calls) {
+    const Command& command = call->command;
+    const absl::Status& refusal = findings_.against(command.commits || command.inspects);
+    if (refusal.ok() || !NeedsFitServer(call)) {
+      admitted.push_back(call);
+    } else if (command.inspects || Is(refusal, kStoreUnavailable)) {
+      call->result = refusal;
+    } else {
+      call->result = Error(kStoreUnavailable, "{}", MessageOf(refusal));
+      call->deadline = {};  // Only the server's owner can mend it, so there is no use in waiting.
+    }
+  }
+  return RoundTrip(connection, admitted);
+}
+
+absl::Status Node::InspectIfDue(Connection& connection, std::span<Call* const> calls) {
+  const bool demanded =
+      std::ranges::any_of(calls, [](const Call* call) { return call->command.inspects; });
+  const bool due = Clock::now() >= inspection_due_ && std::ranges::any_of(calls, NeedsFitServer);
+  if (inspector_ == nullptr || !(due || demanded)) return absl::OkStatus();
+
+  const absl::Status before = findings_.against(/*writes=*/true);
+  ASSIGN_OR_RETURN(findings_, inspector_(connection));
+  const absl::Status& now = findings_.against(/*writes=*/true);
+  inspection_due_ = Clock::now() + (now.ok() ? kInspectionPeriod : kInspectionPeriodWhileUnfit);
+  // Whoever demands an inspection reports its outcome.
+  if (demanded || ReasonOf(now) == ReasonOf(before)) return absl::OkStatus();
+  now.ok() ? LogNotice(fmt::format("Redis at {} is in use again", address_.ToString()))
+           : LogWarning(MessageOf(now));
+  return absl::OkStatus();
+}
+
+absl::Status Node::RoundTrip(Connection& connection, std::span<Call* const> calls) {
+  std::vector<Call*> reads;
+  for (Call* call : calls) {
+    if (call->asked_to) connection.Queue({"ASKING"});
+    connection.Queue(call->command, call->with_source);
+    call->sent = true;
+    if (!call->command.commits) reads.push_back(call);
+  }
+  // A primary that is demoted keeps its clients and goes on answering their reads, from data that
+  // is no longer current. In a cluster it redirects them instead.
+  const bool asks_role = !reads.empty() && !options_.cluster && !options_.read_only;
+  if (asks_role) connection.QueueRole();
 
   absl::Status outcome;
+  std::vector<Call*> commits;
   bool demoted = false;
-  std::vector<Call*> committed;
-  for (Call* call : in_turn) {
-    const Command& command = call->command;
-    const int replies = 1 + (call->load_script ? 1 : 0) + (call->asked_to ? 1 : 0);
-    for (int i = 0; i < replies && outcome.ok(); ++i) {
-      call->result =
-          command.dialogue ? command.dialogue(*connection_, call->sent) : connection_->Receive();
-      outcome = call->result.status();
-    }
-    if (!outcome.ok()) {
-      call->result = outcome;
-    } else if (call->result->is_error()) {
-      demoted |= ErrorCodeOf(*call->result) == "READONLY";
-    } else if (command.on_reply) {
-      command.on_reply(*call->result);
-    } else if (command.commits && call->sent && options_.replicas > 0) {
-      committed.push_back(call);
-    }
+  for (Call* call : calls) {
+    if (outcome.ok() && call->asked_to) outcome = connection.Receive().status();
+    call->result = outcome.ok() ? connection.Receive() : outcome;
+    outcome = call->result.status();
+    if (!outcome.ok()) continue;
+    demoted |= ErrorCodeOf(*call->result) == "READONLY";
+    if (call->command.commits && !call->result->is_error()) commits.push_back(call);
   }
 
-  if (!committed.empty()) {
-    const absl::Status replicated = outcome.ok() ? AwaitReplicas() : outcome;
-    for (Call* call : committed) {
-      if (!replicated.ok()) call->result = replicated;
-    }
+  if (asks_role && outcome.ok()) outcome = connection.ReceiveRole();
+  if (asks_role && !outcome.ok()) FailAll(reads, outcome);
+  if (options_.waits_for_replicas() && !commits.empty()) {
+    if (outcome.ok()) outcome = AwaitReplicas(connection, commits);
+    if (!outcome.ok()) FailAll(commits, outcome);
   }
   // The host's name may lead to the new primary by now.
-  if (demoted) connection_.reset();
+  if (demoted)
+    outcome.Update(Error(kStoreUnavailable, "Redis at {} is a replica", connection.name()));
   return outcome;
 }
 
-absl::Status Node::AwaitReplicas() {
-  connection_->Queue(
-      {"WAIT", std::to_string(options_.replicas), std::to_string(options_.timeout.count() / 2)});
-  const absl::StatusOr<Reply> reply = connection_->Receive();
-  if (!reply.ok()) {
-    connection_.reset();
-    return reply.status();
+// Fails `commits` if too few replicas have them, and itself only if the connection does.
+absl::Status Node::AwaitReplicas(Connection& connection, std::span<Call* const> commits) {
+  const int wanted = options_.replicas.value_or(0);
+  connection.Queue({"WAIT", std::to_string(wanted), std::to_string(options_.timeout.count() / 2)});
+  ASSIGN_OR_RETURN(const Reply reply, connection.Receive());
+  if (reply.is_error()) {
+    FailAll(commits, Error(kStoreUnavailable, "Redis at {} refused to WAIT for its replicas: {}",
+                           connection.name(), Printable(reply.text(), 300)));
+  } else if (reply.number() < wanted) {
+    FailAll(commits, Error(kStoreUnavailable, "Redis at {}: {} of {} replicas confirmed the write",
+                           connection.name(), reply.number(), wanted));
   }
-  if (reply->number() >= options_.replicas) return absl::OkStatus();
-  return Error(kStoreUnavailable, "Redis at {}: {} of {} replicas confirmed the write",
-               address_.ToString(), reply->number(), options_.replicas);
+  return absl::OkStatus();
 }
 
 void Node::NoteHealth(const absl::Status& health) {
   {
     const std::lock_guard lock(mutex_);
     if (std::exchange(health_, health).ok() == health.ok()) return;
-    down_since_ = Clock::now();
   }
   if (health.ok()) {
     LogNotice(fmt::format("Redis at {} is back", address_.ToString()));

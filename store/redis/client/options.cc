@@ -88,7 +88,7 @@ absl::Status SetOption(Options& options, std::string_view name, const std::strin
     return absl::OkStatus();
   }
   if (name == "password_file") return ReadPassword(value, options.password);
-  if (name == "replicas") return SetNumber(options.replicas, name, value, 0, 100);
+  if (name == "replicas") return SetNumber(options.replicas.emplace(), name, value, 0, 100);
   if (name == "timeout_ms") {
     int milliseconds = 0;
     RETURN_IF_ERROR(SetNumber(milliseconds, name, value, 10, 600'000));
@@ -98,9 +98,11 @@ absl::Status SetOption(Options& options, std::string_view name, const std::strin
       return BadUrl("prefix must not be empty, or hold a brace or a NUL");
     }
     options.prefix = value;
-  } else if (name == "allow_eviction") {
-    if (value != "true" && value != "false") return BadUrl("allow_eviction must be true or false");
-    options.allow_eviction = value == "true";
+  } else if (name == "allow_eviction" || name == "allow_loss") {
+    if (value != "true" && value != "false") {
+      return BadUrl(fmt::format("{} must be true or false", name));
+    }
+    (name == "allow_loss" ? options.allow_loss : options.allow_eviction) = value == "true";
   } else {
     return BadUrl(fmt::format("the option {} is unknown", Quote(name)));
   }

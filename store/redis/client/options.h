@@ -34,11 +34,15 @@ struct Options {
   std::string tls_server_name;  // Empty for each node's own host.
 
   std::chrono::milliseconds timeout{5000};
-  int replicas = 0;  // How many must have a commit before it is acknowledged.
+  // How many replicas must have a commit before it is acknowledged. Absent if the URL does not say.
+  std::optional<int> replicas;
 
   std::optional<std::string> prefix;
   bool allow_eviction = false;
+  bool allow_loss = false;
   bool read_only = false;  // Not from the URL. Nothing is written, so a replica will do.
+
+  bool waits_for_replicas() const { return replicas.value_or(0) > 0 && !read_only; }
 };
 
 // redis[s][+cluster]://[[USER]:PASSWORD@]HOST[:PORT][,HOST[:PORT]...][/DATABASE][?NAME=VALUE&...]

@@ -6,10 +6,8 @@
 #include "base/worker_pool.h"
 #include "store/conditions.h"
 #include "store/read_only.h"
-#include "store/redis/client/log.h"
 #include "store/redis/hashes/hash_set.h"
 #include "store/redis/hashes/key_listing.h"
-#include "store/redis/preflight.h"
 #include "store/redis/redis_store.h"
 
 namespace perigee {
@@ -29,23 +27,6 @@ class HashSource final : public Store {
   HashSource(std::unique_ptr<RedisStore> own, HashSets sets, size_t listing_bytes)
       : own_(std::move(own)), sets_(std::move(sets)), listings_(listing_bytes) {}
 
-  // Blocks. Nothing is written before it has succeeded.
-  absl::Status Verify() {
-    const std::lock_guard lock(verifying_);
-    if (verified_) return absl::OkStatus();
-    for (const auto& [name, set] : sets_) {
-      if (read_only()) break;
-      RETURN_IF_ERROR(CheckPermissions(
-          own_->client(), set.prefix,
-          {"MGET key", "TYPE key", "HLEN key", "HGETALL key", "PEXPIRETIME key", "HSET key 1 1",
-           "HDEL key 1", "DEL key", "PERSIST key", "PEXPIREAT key 1", "HPEXPIRETIME key FIELDS 1 1",
-           "HPEXPIREAT key 1 FIELDS 1 1"}));
-    }
-    RETURN_IF_ERROR(own_->Start());
-    verified_ = true;
-    return absl::OkStatus();
-  }
-
   void Read(const SetName& name, std::span<const ValueView> keys, std::span<Record> records,
             Done done) override {
     if (IsSystem(name)) return own_->Read(name, keys, records, std::move(done));
@@ -63,13 +44,9 @@ class HashSource final : public Store {
   }
 
   void Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) override {
-    OnceVerified([this, writes, done = std::move(done)](const absl::Status& verified) mutable {
-      std::vector<HashWrite> hashes(writes.size());
-      for (size_t i = 0; i < writes.size(); ++i) {
-        writes[i].status = verified.ok() ? Translate(writes[i], hashes[i]) : verified;
-      }
-      own_->CommitWithHashes(writes, hashes, std::move(done));
-    });
+    std::vector<HashWrite> hashes(writes.size());
+    for (size_t i = 0; i < writes.size(); ++i) writes[i].status = Translate(writes[i], hashes[i]);
+    own_->CommitWithHashes(writes, hashes, std::move(done));
   }
 
   // One split, since each would have to list the whole database.
@@ -102,10 +79,11 @@ class HashSource final : public Store {
   }
 
   bool shared() const override { return true; }
+  bool evicts() const override { return own_->evicts(); }
 
   void Reserve(const SetName& name, ValueView key, std::chrono::milliseconds duration,
                Done done) override {
-    if (read_only() || !verified_) return done(absl::OkStatus());
+    if (read_only()) return done(absl::OkStatus());
     if (IsSystem(name)) return own_->Reserve(name, key, duration, std::move(done));
     const absl::StatusOr<const HashSet*> set = Find(name);
     if (!set.ok()) return done(set.status());
@@ -114,11 +92,6 @@ class HashSource final : public Store {
 
  private:
   bool read_only() const { return own_->client().options().read_only; }
-
-  void OnceVerified(Done next) {
-    if (verified_) return next(absl::OkStatus());
-    workers_.Post([this, next = std::move(next)]() mutable { next(Verify()); });
-  }
 
   absl::StatusOr<const HashSet*> Find(const SetName& name) const {
     if (const auto found = sets_.find(name.set); found != sets_.end()) return &found->second;
@@ -179,8 +152,6 @@ class HashSource final : public Store {
 
   const std::unique_ptr<RedisStore> own_;
   const HashSets sets_;
-  std::mutex verifying_;
-  std::atomic<bool> verified_ = false;
   KeyListings listings_;
   WorkerPool workers_{2};
   PeriodicTask tidier_{[this] {
@@ -233,14 +204,11 @@ absl::StatusOr<std::unique_ptr<Store>> OpenRedisHashes(const RedisHashOptions& o
   server.read_only = options.read_only;
   ASSIGN_OR_RETURN(redis::HashSets sets, redis::ParseSets(options, *server.prefix));
 
-  ASSIGN_OR_RETURN(std::unique_ptr<redis::Client> client, redis::Client::Open(std::move(server)));
-  auto source =
-      std::make_unique<redis::HashSource>(std::make_unique<redis::RedisStore>(std::move(client)),
-                                          std::move(sets), options.listing_bytes);
-  absl::Status verified = source->Verify();
-  if (!verified.ok() && !Is(verified, kStoreUnavailable)) return verified;
-  if (!verified.ok()) redis::LogWarning(MessageOf(verified));
-  return source;
+  redis::Use use{.is_source = true};
+  for (const auto& [name, set] : sets) use.hash_prefixes.push_back(set.prefix);
+  ASSIGN_OR_RETURN(auto own, redis::RedisStore::Open(std::move(server), std::move(use)));
+  return std::make_unique<redis::HashSource>(std::move(own), std::move(sets),
+                                             options.listing_bytes);
 }
 
 }  // namespace perigee

@@ -51,8 +51,8 @@ std::string ReadLarge(Rig& rig, size_t count, size_t bytes) {
 
 // No request makes so large a group, so this goes to the store itself.
 std::string CommitTogetherOnRedis(Rig& /*rig*/, size_t mebibytes) {
-  const RedisServer redis;
-  const std::unique_ptr<Store> store = Must(OpenStore(redis.url()));
+  const RedisServer redis({.flags = {"--appendonly", "no"}});
+  const std::unique_ptr<Store> store = Must(OpenStore(redis.url() + "?allow_loss=true"));
   const SetName set{"test", "demo"};
   const Value bins = Json(JsonOfSize(R"({{"a":"{}"}})", kMiB - 100));
   std::vector<Write> writes;
@@ -226,8 +226,8 @@ std::vector<Trial> RequestTrials() {
       // More than the server could hold.
       {"A batch's reads", "256 MiB", 33, Exceeds(256 * kMiB),
        [](Rig& rig, size_t n) {
-         const RedisServer redis;
-         rig.flags = {"--store", redis.url() + "?timeout_ms=600000"};
+         const RedisServer redis({.flags = {"--appendonly", "no"}});
+         rig.flags = {"--store", redis.url() + "?timeout_ms=600000&allow_loss=true"};
          return ReadLarge(rig, n, 8 * kMiB - 100);
        },
        160, Trial::Slow::kBoth},

@@ -1,0 +1,91 @@
+#include "store/rocks/recovery.h"
+
+#include <spdlog/spdlog.h>
+
+#include <filesystem>
+#include <set>
+
+#include "store/rocks/options.h"
+
+namespace perigee {
+namespace {
+
+using rocksdb::WALRecoveryMode;
+
+// What a recovery would give.
+struct Trial {
+  WALRecoveryMode mode;
+  uint64_t sequence = 0;
+  std::set<std::string> tables{};
+};
+
+// Read-only, because a real recovery replaces the log with whatever it could read of it.
+absl::StatusOr<Trial> TryRecovery(rocksdb::Options options, const std::string& path,
+                                  WALRecoveryMode mode) {
+  options.wal_recovery_mode = mode;
+  rocksdb::DB* opened = nullptr;
+  RETURN_IF_ERROR(FromRocks(rocksdb::DB::OpenForReadOnly(options, path, &opened)));
+  const std::unique_ptr<rocksdb::DB> db(opened);
+  Trial trial{mode, db->GetLatestSequenceNumber()};
+  std::vector<rocksdb::LiveFileMetaData> live;
+  db->GetLiveFilesMetaData(&live);
+  for (const rocksdb::LiveFileMetaData& file : live) trial.tables.insert(file.relative_filename);
+  return trial;
+}
+
+absl::StatusOr<Trial> ChooseRecovery(const rocksdb::Options& options, const std::string& path) {
+  // This accepts a last write that is cut short, and no other damage.
+  absl::StatusOr<Trial> strict =
+      TryRecovery(options, path, WALRecoveryMode::kTolerateCorruptedTailRecords);
+  if (!Is(strict.status(), kDataCorrupt)) return strict;
+
+  // A power cut can also leave the last write at its full length, with some of its pages missing.
+  // Each write is synced before the next begins, so damage with a whole write after it is not that.
+  ASSIGN_OR_RETURN(const Trial up_to_damage,
+                   TryRecovery(options, path, WALRecoveryMode::kPointInTimeRecovery));
+  ASSIGN_OR_RETURN(const Trial past_damage,
+                   TryRecovery(options, path, WALRecoveryMode::kSkipAnyCorruptedRecords));
+  if (past_damage.sequence > up_to_damage.sequence) return strict;
+  return up_to_damage;
+}
+
+// A compaction that a crash cut short may hold the last of the disk, and RocksDB removes its files
+// only after a recovery, which needs room.
+void RemoveUnfinishedTables(const std::string& path, const std::set<std::string>& live) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(path, ignored)) {
+    if (entry.path().extension() == ".sst" && !live.contains(entry.path().filename())) {
+      std::filesystem::remove(entry.path(), ignored);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<rocksdb::DB>> Recover(rocksdb::Options options,
+                                                     const DataDirectory& directory) {
+  const std::string path = directory.database_path();
+  const uint64_t acknowledged = directory.acknowledged_at_open();
+  if (!options.env->FileExists(path + "/CURRENT").IsNotFound()) {
+    ASSIGN_OR_RETURN(const Trial trial, ChooseRecovery(options, path));
+    if (trial.sequence < acknowledged) {
+      return Error(kDataCorrupt,
+                   "the data is corrupt: the last {} acknowledged writes are missing from its log",
+                   acknowledged - trial.sequence);
+    }
+    if (trial.mode == WALRecoveryMode::kPointInTimeRecovery) {
+      spdlog::warn(
+          "the store's log ends in a torn write, which was not acknowledged and is dropped");
+    }
+    RemoveUnfinishedTables(path, trial.tables);
+    options.wal_recovery_mode = trial.mode;
+  } else if (acknowledged > 0) {
+    return Error(kDataCorrupt, "the data is corrupt: rocksdb/CURRENT is missing");
+  }
+  options.create_if_missing = true;
+  rocksdb::DB* db = nullptr;
+  RETURN_IF_ERROR(FromRocks(rocksdb::DB::Open(options, path, &db)));
+  return std::unique_ptr<rocksdb::DB>(db);
+}
+
+}  // namespace perigee
