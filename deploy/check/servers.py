@@ -1,4 +1,7 @@
-"""Starts the real server as each overlay and the compose file would, calls it, and stops it."""
+"""Starts the real server as each overlay and the compose file would, calls it, and stops it.
+
+The server and its store are then started again, and must still have every record.
+"""
 
 import base64
 import contextlib
@@ -17,6 +20,8 @@ import grpc
 import cluster
 import containers
 from processes import DEPLOY, attempt, background, expect, expect_refusal, run, wait_until
+
+RECORDS = 100
 
 
 def seconds(text):
@@ -53,12 +58,17 @@ class Client:
         register = f"register module '{DEPLOY.parent}/examples/util.lua'"
         expect_refusal(attempt(*self.shell, "-c", "show modules"), "token")
         expect_refusal(self.run("app", register), "admin")
-        done = self.run("admin", f"{register}; insert into test.foo (PK, x) values ('1', 'snare')")
+        inserts = "; ".join(f"insert into test.foo (PK, x) values ('{key}', 'snare')"
+                            for key in range(RECORDS))
+        done = self.run("admin", f"{register}; {inserts}")
         expect(done.returncode == 0, done.stderr)
 
     def read(self):
         done = self.run("app", "execute util.slice('x', 2, 4) on test.foo where PK='1'")
         expect('"nar"' in done.stdout, done.stdout + done.stderr)
+        done = self.run("app", "select x from test.foo")
+        found = done.stdout.count("snare")
+        expect(found == RECORDS, f"{found} of {RECORDS} records are left\n{done.stderr}")
 
 
 def check_settings(container, grace):
@@ -74,9 +84,8 @@ def check_settings(container, grace):
     return delay
 
 
-@contextlib.contextmanager
 def postgresql(scratch, keys):
-    """Gives the Secret that docs/deployment.md asks for."""
+    """Gives a function that runs the database, and the Secret that docs/deployment.md asks for."""
     programs = sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1]
     account = pwd.getpwnam("postgres")
     home = scratch / "database"
@@ -89,66 +98,87 @@ def postgresql(scratch, keys):
     options = {"user": account.pw_uid, "group": account.pw_gid, "cwd": home}
     run(f"{programs}/initdb", "--no-sync", "-U", "perigee", "-A", "scram-sha-256",
         "--pwfile=app.token", "data", **options)
-    with background(f"{programs}/postgres", "-D", "data", "-h", "127.0.0.1", "-k", "", "--ssl=on",
-                    f"--ssl_cert_file={home}/tls.crt", f"--ssl_key_file={home}/tls.key",
-                    **options) as server:
-        wait_until("PostgreSQL was ready",
-                   lambda: attempt(f"{programs}/pg_isready", "-h", "127.0.0.1").returncode == 0,
-                   server)
-        url = (f"postgresql://perigee:{(keys / 'app.token').read_text()}@127.0.0.1/postgres"
-               "?sslmode=verify-full&sslrootcert=/run/secrets/postgresql/ca.crt")
-        try:
-            yield {"metadata": {"name": "perigee-postgresql"},
-                   "data": {"url": base64.b64encode(url.encode()),
-                            "ca.crt": base64.b64encode((keys / "ca.crt").read_bytes())}}
-        finally:
-            server.send_signal(signal.SIGINT)  # A kill would leave its shared memory behind.
-            server.wait()
+
+    @contextlib.contextmanager
+    def running():
+        with background(f"{programs}/postgres", "-D", "data", "-h", "127.0.0.1", "-k", "", "--ssl=on",
+                        f"--ssl_cert_file={home}/tls.crt", f"--ssl_key_file={home}/tls.key",
+                        **options) as server:
+            wait_until("PostgreSQL was ready",
+                       lambda: attempt(f"{programs}/pg_isready", "-h", "127.0.0.1").returncode == 0,
+                       server)
+            try:
+                yield
+            finally:
+                server.send_signal(signal.SIGQUIT)  # A kill would leave its shared memory behind.
+                server.wait()
+
+    url = (f"postgresql://perigee:{(keys / 'app.token').read_text()}@127.0.0.1/postgres"
+           "?sslmode=verify-full&sslrootcert=/run/secrets/postgresql/ca.crt")
+    return running, {"metadata": {"name": "perigee-postgresql"},
+                     "data": {"url": base64.b64encode(url.encode()),
+                              "ca.crt": base64.b64encode((keys / "ca.crt").read_bytes())}}
+
+
+def valkey(scratch, stateful_set, secrets):
+    """Gives a function that runs the overlay's Valkey."""
+    pod = cluster.pod_of(stateful_set)["spec"]
+    port = str(pod["containers"][0]["readinessProbe"]["tcpSocket"]["port"])
+    container = containers.from_pod(scratch / "store", pod, secrets)
+
+    @contextlib.contextmanager
+    def running():
+        with container.running() as process:
+            wait_until("Valkey was ready", lambda: listens(int(port)), process)
+            stranger = attempt("redis-cli", "-p", port, "DBSIZE").stdout
+            expect("NOAUTH" in stranger, f"Valkey answers a client with no password: {stranger}")
+            yield
+            process.kill()
+            process.wait()
+
+    return running
 
 
 def check_overlay(name, scratch, keys):
     objects = cluster.render(DEPLOY / "kubernetes" / name)
     secrets = cluster.render(keys)
-    with contextlib.ExitStack() as stack:
-        if name == "postgresql":
-            secrets.append(stack.enter_context(postgresql(scratch, keys)))
-        for store in cluster.of_kind(objects, "StatefulSet"):
-            pod = cluster.pod_of(store)["spec"]
-            port = pod["containers"][0]["readinessProbe"]["tcpSocket"]["port"]
-            process = stack.enter_context(
-                containers.from_pod(scratch / "store", pod, secrets).running())
-            wait_until("the store was ready", lambda: listens(port), process)
+    store = contextlib.nullcontext  # Each time, it ends with a crash and leaves its files.
+    if name == "postgresql":
+        store, secret = postgresql(scratch, keys)
+        secrets.append(secret)
+    for stateful_set in cluster.of_kind(objects, "StatefulSet"):
+        store = valkey(scratch, stateful_set, secrets)
 
-        [deployment] = cluster.of_kind(objects, "Deployment")
-        template = deployment["spec"]["template"]
-        [spec] = template["spec"]["containers"]
-        ports = {port["name"]: port["containerPort"] for port in spec["ports"]}
-        grace = template["spec"]["terminationGracePeriodSeconds"]
-        container = containers.from_pod(scratch / "server", template["spec"], secrets)
-        delay = check_settings(container, grace)
-        client = Client(keys, ports["grpc"])
+    [deployment] = cluster.of_kind(objects, "Deployment")
+    template = deployment["spec"]["template"]
+    [spec] = template["spec"]["containers"]
+    ports = {port["name"]: port["containerPort"] for port in spec["ports"]}
+    grace = template["spec"]["terminationGracePeriodSeconds"]
+    container = containers.from_pod(scratch / "server", template["spec"], secrets)
+    delay = check_settings(container, grace)
+    client = Client(keys, ports["grpc"])
 
-        with container.running() as server:
-            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-                wait_until(f"the {probe} passed", lambda: passes(spec[probe]), server)
-            client.write()
+    with store(), container.running() as server:
+        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+            wait_until(f"the {probe} passed", lambda: passes(spec[probe]), server)
+        client.write()
+        client.read()
+        for port in (ports["metrics"], template["metadata"]["annotations"]["prometheus.io/port"]):
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(f"http://127.0.0.1:{port}/metrics") as reply:
+                expect(b"perigee_rpcs_total" in reply.read(), "no metrics")
+
+        stopped = time.monotonic()
+        server.terminate()
+        if delay > 0:
+            wait_until("it turned unready", lambda: not passes(spec["readinessProbe"]), server)
+            expect(passes(spec["livenessProbe"]), "not live during the delay")
             client.read()
-            for port in (ports["metrics"], template["metadata"]["annotations"]["prometheus.io/port"]):
-                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                with direct.open(f"http://127.0.0.1:{port}/metrics") as reply:
-                    expect(b"perigee_rpcs_total" in reply.read(), "no metrics")
-
-            stopped = time.monotonic()
-            server.terminate()
-            if delay > 0:
-                wait_until("it turned unready", lambda: not passes(spec["readinessProbe"]), server)
-                expect(passes(spec["livenessProbe"]), "not live during the delay")
-                client.read()
-            expect(server.wait(grace) == 0, "SIGTERM did not end it cleanly")
-            expect(delay <= time.monotonic() - stopped < grace, "it stopped at the wrong time")
-        with container.running() as server:
-            wait_until("its successor was ready", lambda: passes(spec["readinessProbe"]), server)
-            client.read()
+        expect(server.wait(grace) == 0, "SIGTERM did not end it cleanly")
+        expect(delay <= time.monotonic() - stopped < grace, "it stopped at the wrong time")
+    with store(), container.running() as server:
+        wait_until("its successor was ready", lambda: passes(spec["readinessProbe"]), server)
+        client.read()
 
 
 def check_compose(scratch, keys):
@@ -167,3 +197,6 @@ def check_compose(scratch, keys):
         client.read()
         server.terminate()
         expect(server.wait(grace) == 0, "SIGTERM did not end it cleanly")
+    with container.running() as server:
+        wait_until("its successor was healthy", lambda: attempt(*health).returncode == 0, server)
+        client.read()
