@@ -43,4 +43,13 @@ void LogFunctionsLines(int per_second) {
 
 void LogInfo(const std::string& message) { Log(Severity::kInfo, message); }
 
+void LogIfOutOfMemory() {
+  std::set_new_handler([] {
+    std::set_new_handler(nullptr);  // Logging may need memory too.
+    Log(Severity::kError,
+        "out of memory: raise the process's limit, or lower the server's budgets");
+    std::abort();
+  });
+}
+
 }  // namespace perigee

@@ -16,4 +16,7 @@ void LogFunctionsLines(int per_second);
 
 void LogInfo(const std::string& message);
 
+// From now on, an allocation that fails is logged before it ends the process.
+void LogIfOutOfMemory();
+
 }  // namespace perigee

@@ -1,5 +1,7 @@
 // perigee serve
+#include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -14,8 +16,25 @@
 namespace perigee {
 namespace {
 
+bool IsLive(const Client& client, const ModuleSource& module) {
+  v1::GetModuleRequest request;
+  request.set_name(module.name);
+  const auto live = client.Call<v1::Module>("Modules.Get", request);
+  return live.ok() && SourceOf(*live) == module.source;
+}
+
 absl::Status RegisterAtStart(const Server& server, const std::vector<ModuleSource>& modules) {
-  ASSIGN_OR_RETURN(const auto registered, RegisterModules(server.Connect(), modules));
+  const Client client = server.Connect();
+  const auto outcome = RegisterModules(client, modules);
+  // A store that takes no writes for now, as when its replicas are down, can still be read.
+  if ((absl::IsUnknown(outcome.status()) || absl::IsUnavailable(outcome.status())) &&
+      std::ranges::all_of(modules, std::bind_front(IsLive, std::cref(client)))) {
+    LogInfo(
+        fmt::format("the modules are registered already, though the store does not confirm it: {}",
+                    MessageOf(outcome.status())));
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const auto registered, outcome);
   for (size_t i = 0; i < modules.size(); ++i) {
     LogInfo("registered module " + registered[i].name());
     for (const std::string& warning : WarningsOf(modules[i], registered[i])) LogInfo(warning);
@@ -37,6 +56,7 @@ class ServeCommand : public Command {
     const Resources resources = Resources::Find();
     options_.store_options.cache_bytes = resources.cache_bytes();
     options_.store_options.memory_store_bytes = resources.memory_store_bytes();
+    options_.store_options.memory_share_in_use = [resources] { return resources.ShareInUse(); };
     options_.max_load.bytes = resources.request_bytes();
     lua_bytes_ = resources.lua_bytes();
   }
@@ -124,6 +144,7 @@ class ServeCommand : public Command {
     if (options_.listen.empty()) return Error(kInvalidConfig, "--listen needs HOST:PORT");
     RETURN_IF_ERROR(StartLogging(log_level_, log_format_));
     ASSIGN_OR_RETURN(const std::vector<ModuleSource> modules, ReadModules(module_paths_));
+    LogIfOutOfMemory();
     if (udf_log_rate_ > 0) LogFunctionsLines(udf_log_rate_);
     RETURN_IF_ERROR(SetBudgets());
 

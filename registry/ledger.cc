@@ -174,11 +174,11 @@ absl::Status Ledger::Draft::Remove(std::string_view kind, std::string_view name)
   return absl::OkStatus();
 }
 
+absl::Status Ledger::Draft::ConfirmBase() const {
+  return state_.head ? ledger_.store_.Confirm(kHeadSet, state_.head) : absl::OkStatus();
+}
+
 absl::StatusOr<Ledger::State> Ledger::Draft::Commit() && {
-  if (empty()) {
-    if (state_.head) RETURN_IF_ERROR(ledger_.store_.Confirm(kHeadSet, state_.head));
-    return std::move(state_);
-  }
   const Record head = WithOneBin(state_.head, HeadKey(), "format", Value::Int(kLedgerFormat));
   writes_.push_back({.set = &kHeadSet, .before = state_.head, .after = head});
   RETURN_IF_ERROR(ledger_.store_.CommitTogether(writes_));

@@ -67,8 +67,9 @@ class Ledger::Draft {
 
   bool empty() const { return writes_.empty(); }
 
-  // Fails with kConflict if the ledger has changed since the base was read. An empty draft writes
-  // nothing, but it may repeat a change whose commit was not confirmed, so it confirms the base.
+  // Succeeds once the state that it started from is known to be durable. Both of these fail with
+  // kConflict if the ledger has changed since that was read.
+  absl::Status ConfirmBase() const;
   absl::StatusOr<State> Commit() &&;
 
  private:

@@ -49,8 +49,15 @@ absl::Status Registry::ChangeOnce(absl::FunctionRef<absl::Status(Ledger::Draft&)
   const std::lock_guard change_lock(change_mutex_);
   ASSIGN_OR_RETURN(Ledger::State base, Refresh());
   Ledger::Draft draft(ledger_, std::move(base));
-  RETURN_IF_ERROR(edit(draft));
-  if (draft.empty()) return std::move(draft).Commit().status();
+  absl::Status edited = edit(draft);
+  if (!edited.ok() || draft.empty()) {
+    // These may be the work of an earlier attempt at the same change, whose commit was not
+    // confirmed.
+    if (edited.ok() || absl::IsNotFound(edited) || absl::IsAlreadyExists(edited)) {
+      RETURN_IF_ERROR(draft.ConfirmBase());
+    }
+    return edited;
+  }
 
   const std::lock_guard refresh_lock(refresh_mutex_);
   ASSIGN_OR_RETURN(Ledger::State changed, std::move(draft).Commit());

@@ -11,7 +11,7 @@ namespace perigee {
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view url,
                                                  const StoreOptions& options) {
   constexpr std::string_view kFile = "file:";
-  if (url == "memory:") return NewMemoryStore(options.memory_store_bytes);
+  if (url == "memory:") return NewMemoryStore(options);
   if (url.starts_with(kFile) && url != kFile) {
     return OpenFileStore(std::string(url.substr(kFile.size())), options);
   }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace perigee {
 
@@ -15,6 +16,8 @@ struct StoreOptions {
   absl::Duration tidy_period = absl::Minutes(1);
   // For `memory:`: the most that its records may take.
   size_t memory_store_bytes = SIZE_MAX;
+  // For `memory:`: how much of its memory the whole process uses now, from 0 to 1. May be null.
+  std::function<double()> memory_share_in_use = nullptr;
 };
 
 }  // namespace perigee

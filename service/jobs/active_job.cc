@@ -245,11 +245,8 @@ absl::Status ActiveJob::Fence() {
     ASSIGN_OR_RETURN(std::vector<Checkpoint> read, checkpoints_.Read(numbers));
     std::vector<Write> writes;
     for (auto& [record, lane] : read) {
-      if (!record) continue;
-      if (lane.done() || lane.epoch() >= epoch) {
-        writes.push_back(Checkpoints::Check(record));
-        continue;
-      }
+      if (record && lane.done()) writes.push_back(Checkpoints::Check(record));
+      if (!record || lane.done() || lane.epoch() >= epoch) continue;
       lane.set_epoch(epoch);
       lane.clear_lease_end();
       writes.push_back(Checkpoints::Replace(record, lane));

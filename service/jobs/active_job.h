@@ -67,8 +67,8 @@ class ActiveJob {
   Clock::time_point Step(const PageSize& size);
   // Reads the checkpoints that may have changed. Fails with kProgressLost if one is gone.
   absl::Status Refresh();
-  // Brings every checkpoint to the job's epoch, so that no page from before it can commit. What is
-  // known of the job's progress afterwards is durable.
+  // Brings every checkpoint to the job's epoch, so that no page from before it can commit. A lane
+  // that counts as done afterwards is so durably.
   absl::Status Fence();
   // After Halt, once no Step is in progress.
   void ReleaseLeases();

@@ -21,6 +21,7 @@ namespace {
 constexpr Reason kJobEnded{absl::StatusCode::kFailedPrecondition, "JOB_ENDED"};
 
 constexpr std::chrono::milliseconds kJobPollPeriod{250};
+constexpr std::chrono::seconds kLongestRest{10};
 constexpr UnixMillis kJobKeptMillis = int64_t{7} * 24 * 60 * 60 * 1000;
 
 bool IsEnding(const stored::JobEntry& entry) { return entry.ending() != v1::JOB_STATE_UNSPECIFIED; }
@@ -83,7 +84,7 @@ class StoredJobs final : public Jobs {
 
   absl::StatusOr<v1::Job> Get(const std::string& id) override {
     ASSIGN_OR_RETURN(const stored::JobEntry entry, book_.Read(id));
-    return Describe(entry);
+    return Describe(entry, /*durable=*/false);
   }
 
   std::optional<v1::Job> Peek(const std::string& id) const override {
@@ -139,6 +140,8 @@ class StoredJobs final : public Jobs {
   }
 
  private:
+  using Duration = std::chrono::steady_clock::duration;
+
   std::shared_ptr<ActiveJob> Tracked(const std::string& id) const {
     const std::lock_guard lock(mutex_);
     const auto found = tracked_.find(id);
@@ -162,12 +165,17 @@ class StoredJobs final : public Jobs {
     unrecorded_failures_[id] = *std::move(job);
   }
 
-  absl::StatusOr<std::shared_ptr<ActiveJob>> Track(const stored::JobEntry& seen) {
-    const std::string& id = seen.job().id();
+  // The tracked job, if it knows of `entry` already.
+  std::shared_ptr<ActiveJob> TrackedUpTo(const stored::JobEntry& entry) const {
+    std::shared_ptr<ActiveJob> job = Tracked(entry.job().id());
+    return job != nullptr && !job->IsNews(entry) ? job : nullptr;
+  }
+
+  // `entry` must be durable: a job is worked on from here on, and never goes back to an earlier
+  // one.
+  absl::StatusOr<std::shared_ptr<ActiveJob>> Track(const stored::JobEntry& entry) {
+    const std::string& id = entry.job().id();
     std::shared_ptr<ActiveJob> job = Tracked(id);
-    if (job != nullptr && !job->IsNews(seen)) return job;
-    // A job never goes back to an earlier entry, so it must not get one that a failover could lose.
-    ASSIGN_OR_RETURN(const stored::JobEntry entry, book_.ReadDurable(id));
     if (job == nullptr) {
       ASSIGN_OR_RETURN(job, ActiveJob::Load(site_, entry));
       // So that no watcher sees the counts start over.
@@ -183,10 +191,18 @@ class StoredJobs final : public Jobs {
     return job;
   }
 
-  absl::StatusOr<v1::Job> Describe(const stored::JobEntry& entry) {
+  // A job to describe, by an entry that has only been read. Unlike tracking it, this needs no
+  // commit.
+  absl::StatusOr<std::shared_ptr<ActiveJob>> Glance(const stored::JobEntry& entry) {
+    if (!book_.shared()) return Track(entry);
+    if (std::shared_ptr<ActiveJob> job = TrackedUpTo(entry)) return job;
+    return ActiveJob::Load(site_, entry);
+  }
+
+  absl::StatusOr<v1::Job> Describe(const stored::JobEntry& entry, bool durable = true) {
     if (HasEnded(entry)) return entry.job();
     if (std::optional<v1::Job> failed = UnrecordedFailure(entry.job().id())) return *failed;
-    const absl::StatusOr<std::shared_ptr<ActiveJob>> job = Track(entry);
+    const absl::StatusOr<std::shared_ptr<ActiveJob>> job = durable ? Track(entry) : Glance(entry);
     const absl::Status status = job.ok() ? (*job)->Refresh() : job.status();
     v1::Job shown = job.ok() ? (*job)->Describe() : entry.job();
     if (status.ok()) return shown;
@@ -254,8 +270,6 @@ class StoredJobs final : public Jobs {
   absl::Status TidyAway(const stored::JobEntry& entry) {
     const absl::StatusOr<stored::JobPlan> plan = book_.ReadPlan(entry);
     if (!plan.ok()) return Is(plan.status(), kJobNotFound) ? absl::OkStatus() : plan.status();
-    ASSIGN_OR_RETURN(const stored::JobEntry durable, book_.ReadDurable(entry.job().id()));
-    if (!HasEnded(durable)) return absl::OkStatus();
     if (const auto store = site_.CheckpointStore(entry.job().request()); store.ok()) {
       RETURN_IF_ERROR(Checkpoints(**store, entry.run(), *plan).Remove());
     }
@@ -272,6 +286,7 @@ class StoredJobs final : public Jobs {
   // Catches up with a job, and takes whatever steps towards its end are due.
   absl::Status Attend(const std::string& id) {
     absl::StatusOr<stored::JobEntry> entry = book_.Read(id);
+    if (entry.ok() && TrackedUpTo(*entry) == nullptr) entry = book_.ReadDurable(id);
     if (Is(entry.status(), kJobNotFound)) Forget(id);
     RETURN_IF_ERROR(entry.status());
     if (!HasEnded(*entry) && !IsEnding(*entry)) {
@@ -303,8 +318,10 @@ class StoredJobs final : public Jobs {
 
     std::set<std::string> troubled;
     for (const std::string& id : ids) {
+      const auto start = std::chrono::steady_clock::now();
       const absl::Status status = Attend(id);
       if (status.ok()) continue;
+      if (Is(status, kCommitUnknown)) unconfirmed_for_ += std::chrono::steady_clock::now() - start;
       if (Is(status, kDataCorrupt) && !book_.shared()) FailUnrecorded(id, status);
       troubled.insert(id);
       if (!troubled_.contains(id)) spdlog::warn("job {} is held up: {}", id, MessageOf(status));
@@ -326,6 +343,11 @@ class StoredJobs final : public Jobs {
       lock.unlock();
       const bool idle = AttendAll();
       lock.lock();
+      // Waiting for replicas that do not answer holds up reads too, so it gets a small share of the
+      // time.
+      wake_.wait_for(lock,
+                     std::min<Duration>(4 * std::exchange(unconfirmed_for_, {}), kLongestRest),
+                     [this] { return crew_ == nullptr; });
       const auto news = [this] { return woken_ || crew_ == nullptr; };
       if (idle && !book_.shared()) {
         wake_.wait(lock, news);
@@ -345,6 +367,7 @@ class StoredJobs final : public Jobs {
   const Registry& registry_;
   const JobSite site_;
   std::set<std::string> troubled_;  // The supervisor's own, so that it logs each trouble once.
+  Duration unconfirmed_for_{};      // Its own too: the time spent on commits that ended unknown.
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -43,16 +44,23 @@ std::set<std::filesystem::path> ControlGroups(const std::string& root) {
   return directories;
 }
 
+rlim_t SoftLimitOf(decltype(RLIMIT_AS) resource) {
+  rlimit limit{};
+  return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+size_t MappableBytes() {
+  // These limits also count the threads' stacks and what the allocator sets aside for each thread.
+  constexpr rlim_t kUntouchedBytes = rlim_t{512} << 20;
+  const rlim_t least = std::min(SoftLimitOf(RLIMIT_DATA), SoftLimitOf(RLIMIT_AS));
+  return least - std::min(kUntouchedBytes, least / 8 * 7);
+}
+
 }  // namespace
 
 Resources Resources::Find(const std::string& root) {
   double cores = AvailableCores();
   double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
-  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0) {
-      bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
-    }
-  }
   for (const std::filesystem::path& group : ControlGroups(root)) {
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       for (const double limit : LimitsIn(group / name)) bytes = std::min(bytes, limit);
@@ -63,7 +71,17 @@ Resources Resources::Find(const std::string& root) {
     }
     if (share.size() == 2) cores = std::min(cores, std::ceil(share[0] / share[1]));
   }
-  return {static_cast<int>(cores), static_cast<size_t>(bytes)};
+  return {static_cast<int>(cores), static_cast<size_t>(bytes), MappableBytes()};
+}
+
+double Resources::ShareInUse() const {
+  // In pages: all mappings, those in memory, three others, and data with stacks.
+  std::array<double, 6> pages{};
+  std::ifstream file("/proc/self/statm");
+  for (double& count : pages) file >> count;
+  return getpagesize() * std::max({pages[0] / static_cast<double>(SoftLimitOf(RLIMIT_AS)),
+                                   pages[1] / static_cast<double>(memory_bytes),
+                                   pages[5] / static_cast<double>(SoftLimitOf(RLIMIT_DATA))});
 }
 
 }  // namespace perigee

@@ -159,12 +159,17 @@ void Receipts::Claim() {
   claim_ = {&ReceiptSet(), Record(), NewEntry(keys_.back(), request_digest_)};
   store().Commit({&claim_, 1}, [this, run] {
     call_.Block([this, run] {
-      if (claim_.status.ok()) return run();
+      // A full store must still take deletes. Receipts alone keep a request from running twice, and
+      // the claim only catches a key that is used for another.
+      if (claim_.status.ok() || Is(claim_.status, kStoreFull)) return run();
       if (Is(claim_.status, kConflict)) return Begin();
       // Whatever became of the claim, no record was written.
       const bool unknown = Is(claim_.status, kCommitUnknown);
-      call_.Finish(unknown ? Error(kStoreUnavailable, "{}", MessageOf(claim_.status))
-                           : absl::Status(claim_.status));
+      call_.Finish(
+          unknown ? Error(kStoreUnavailable,
+                          "no record was written, since storing the idempotency key failed: {}",
+                          MessageOf(claim_.status))
+                  : absl::Status(claim_.status));
     });
   });
 }

@@ -4,6 +4,7 @@
 #include <absl/time/clock.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -16,13 +17,17 @@
 namespace perigee {
 namespace {
 
+// The allocator rounds a size up to one of four steps between two powers of two.
 int64_t BytesOf(const Record& record) {
-  return record ? static_cast<int64_t>(MemoryCostOf(record)) : 0;
+  if (!record) return 0;
+  const size_t bytes = MemoryCostOf(record);
+  const size_t step = std::bit_floor(bytes) / 4;
+  return static_cast<int64_t>((bytes + step - 1) & ~(step - 1));
 }
 
 class MemoryStore final : public Store {
  public:
-  explicit MemoryStore(size_t max_bytes) : capacity_(max_bytes) {}
+  explicit MemoryStore(const StoreOptions& options) : capacity_(options) {}
 
   void Read(const SetName& set, std::span<const ValueView> keys, std::span<Record> records,
             Done done) override {
@@ -76,7 +81,7 @@ class MemoryStore final : public Store {
         RecordTable::Slot* slot = Find(group[0], place);
         group[0].status = Check(group[0], slot);
         if (group[0].status.ok()) {
-          group[0].status = capacity_.Take(GrowthOf(group[0], slot), IsOwnState(group[0]));
+          group[0].status = capacity_.Take(GrowthOf(group[0], slot), IsLastingState(group[0]));
         }
         if (group[0].status.ok()) Apply(group[0], place, slot);
         return;
@@ -91,11 +96,13 @@ class MemoryStore final : public Store {
         const RecordTable::Slot* slot = Find(group[i], places_[i]);
         const int64_t bytes = GrowthOf(group[i], slot);
         growth += bytes;
-        if (!IsOwnState(group[i])) users_growth += bytes;
+        if (group[i].set->ns != kSystemNamespace) users_growth += bytes;
         return Check(group[i], slot);
       });
       if (!holds) return;
-      if (const absl::Status room = capacity_.Take(growth, users_growth <= 0); !room.ok()) {
+      const bool may_use_reserve =
+          users_growth < 0 || (users_growth == 0 && std::ranges::any_of(group, IsLastingState));
+      if (const absl::Status room = capacity_.Take(growth, may_use_reserve); !room.ok()) {
         for (Write& write : group) write.status = room;
         return;
       }
@@ -119,7 +126,10 @@ class MemoryStore final : public Store {
       return holds ? absl::OkStatus() : ConflictError();
     }
 
-    static bool IsOwnState(const Write& write) { return write.set->ns == kSystemNamespace; }
+    // Modules and jobs are. Idempotency entries are not, since callers can make any number of them.
+    static bool IsLastingState(const Write& write) {
+      return write.set->ns == kSystemNamespace && write.after && write.after.expires() == 0;
+    }
 
     static int64_t GrowthOf(const Write& write, const RecordTable::Slot* slot) {
       return BytesOf(write.after) - (slot == nullptr ? 0 : BytesOf(slot->record));
@@ -209,8 +219,8 @@ class MemoryStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> NewMemoryStore(size_t max_bytes) {
-  return std::make_unique<MemoryStore>(max_bytes);
+std::unique_ptr<Store> NewMemoryStore(const StoreOptions& options) {
+  return std::make_unique<MemoryStore>(options);
 }
 
 }  // namespace perigee

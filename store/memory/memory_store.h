@@ -1,14 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
+#include "store/options.h"
 #include "store/store.h"
 
 namespace perigee {
 
 // `memory:`. Every operation finishes before it returns, and the data ends with the process. A
-// write that would take the records past `max_bytes` fails with kStoreFull.
-std::unique_ptr<Store> NewMemoryStore(size_t max_bytes = SIZE_MAX);
+// write that it has no room for fails with kStoreFull.
+std::unique_ptr<Store> NewMemoryStore(const StoreOptions& options = {});
 
 }  // namespace perigee

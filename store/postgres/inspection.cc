@@ -7,19 +7,11 @@
 #include "store/store.h"
 
 namespace perigee::postgres {
-namespace {
-
-constexpr std::string_view kStandbyConfirms = R"(
-    (current_setting('synchronous_standby_names') <> '' AND
-     current_setting('synchronous_commit') <> 'local'))";
-
-}  // namespace
 
 absl::Status Inspect(sql::Connection& connection, bool allow_loss) {
-  const sql::Statement look{fmt::format(R"(
+  const sql::Statement look{R"(
       SELECT (extract(epoch FROM clock_timestamp()) * 1000)::int8,
-             current_setting('fsync') = 'on' OR {})",
-                                        kStandbyConfirms)};
+             current_setting('fsync') = 'on' OR current_setting('synchronous_standby_names') <> '')"};
   const UnixMillis asked = NowMillis();
   ASSIGN_OR_RETURN(const sql::Rows rows, connection.Run(look));
   UnixMillis theirs = 0;
@@ -38,8 +30,9 @@ absl::Status Inspect(sql::Connection& connection, bool allow_loss) {
 // This is no reason to refuse the server. What it streams to may as well be a backup or a
 // subscriber, which an ordinary user cannot tell from a standby.
 void WarnOfAsynchronousStandbys(sql::Connection& connection) {
-  const absl::StatusOr<sql::Rows> streams = connection.Run(
-      {fmt::format("SELECT 1 FROM pg_stat_replication WHERE NOT {}", kStandbyConfirms)});
+  const absl::StatusOr<sql::Rows> streams =
+      connection.Run({"SELECT 1 FROM pg_stat_replication WHERE "
+                      "current_setting('synchronous_standby_names') = ''"});
   if (!streams.ok() || streams->empty()) return;
   spdlog::warn(
       "PostgreSQL replicates without waiting: a failover can lose acknowledged writes unless "

@@ -140,6 +140,7 @@ absl::Status CreateSchema(sql::Connection& connection) {
 
 absl::Status UseSchema(sql::Connection& connection) {
   // Plans are kept for the connection's life, so they must not suit a table that is small for now.
+  // With synchronous_commit = local, commits would not wait for a synchronous standby.
   ASSIGN_OR_RETURN(const sql::Rows rows, connection.Run({R"(
       SELECT (SELECT max(version) FROM perigee_format),
              set_config('plan_cache_mode', 'force_generic_plan', false),
@@ -147,7 +148,9 @@ absl::Status UseSchema(sql::Connection& connection) {
              set_config('enable_bitmapscan', 'off', false),
              set_config('enable_hashjoin', 'off', false),
              set_config('enable_mergejoin', 'off', false),
-             set_config('jit', 'off', false))"}));
+             set_config('jit', 'off', false),
+             set_config('synchronous_commit',
+                        replace(current_setting('synchronous_commit'), 'local', 'on'), false))"}));
   int version = 0;
   if (!absl::SimpleAtoi(std::string(rows.At(0, 0).value_or("")), &version) || version < 1) {
     return Error(kDataCorrupt, "the table perigee_format holds no version");

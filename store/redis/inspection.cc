@@ -104,13 +104,17 @@ class Inspection {
                                           fmt::format(format, std::forward<Args>(args)...)));
   }
 
+  void NoteUnchecked(std::string_view what) {
+    findings_.unchecked.push_back(
+        fmt::format("Redis at {}: cannot check {}", connection_.name(), what));
+  }
+
   absl::Status ReadInfo() {
     ASSIGN_OR_RETURN(const Reply reply, Ask({"INFO"}));
     if (!reply.is_error()) {
       info_ = reply.text();
-    } else if (!use_.is_source && !options_.allow_loss) {
-      RefuseWrites("does not show whether it keeps data: let the user run INFO (+info), or put {}",
-                   kAllowLoss);
+    } else if (!options_.allow_eviction || (!use_.is_source && !options_.allow_loss)) {
+      RefuseWrites("does not show whether it keeps data: let the user run INFO (+info)");
     }
     return absl::OkStatus();
   }
@@ -180,7 +184,10 @@ class Inspection {
   absl::StatusOr<std::string> UnsyncedSetting() {
     if (Info("aof_enabled") != "1") return "appendonly no";
     // Hosted servers often hide their settings, and INFO shows no more than that there is a file.
-    if (!may_read_config_) return "";
+    if (!may_read_config_) {
+      NoteUnchecked("that it has appendfsync always: the user may not run CONFIG GET");
+      return "";
+    }
     for (const auto& [name, wanted] :
          {std::pair{"appendfsync", "always"}, {"no-appendfsync-on-rewrite", "no"}}) {
       ASSIGN_OR_RETURN(const Reply setting, Ask({"CONFIG", "GET", name}));
@@ -212,6 +219,12 @@ class Inspection {
     if (online > 0 && options_.waits_for_replicas()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const std::string unsynced, UnsyncedSetting());
     if (unsynced.empty()) return absl::OkStatus();
+    if (options_.waits_for_replicas()) {
+      RefuseWrites(
+          "has no replica online to confirm commits, and has {}: bring a replica back; or set "
+          "appendonly yes, appendfsync always and no-appendfsync-on-rewrite no; or put {}",
+          unsynced, kAllowLoss);
+    }
     RefuseWrites(
         "would lose acknowledged writes in a crash, since it has {} and no replica confirms "
         "commits: set appendonly yes, appendfsync always and no-appendfsync-on-rewrite no; or give "
@@ -232,11 +245,25 @@ class Inspection {
 
   absl::Status CheckReplay() {
     if (options_.user.empty() || !ReplaysAsDefaultUser()) return absl::OkStatus();
-    if (!may_try_rights_) return TendCanary();
-    const std::string& key = layout_.Base(0);
-    const std::vector<std::vector<std::string_view>> writes = {
-        {"MSET", key, "1"}, {"SET", key, "1"},  {"DEL", key},       {"ZADD", key, "1", "1"},
-        {"ZREM", key, "1"}, {"SADD", key, "1"}, {"SREM", key, "1"}, {"SELECT", "0"}};
+    if (may_try_rights_) {
+      RETURN_IF_ERROR(CheckDefaultUser());
+    } else {
+      NoteUnchecked(
+          "that it keeps its records through a restart, which needs 'user default off ~* &* +@all' "
+          "if that user is off: let Perigee's user run ACL DRYRUN (+acl|dryrun)");
+    }
+    return TendCanary();
+  }
+
+  absl::Status CheckDefaultUser() {
+    const std::string key = layout_.Canary(0);
+    std::vector<std::vector<std::string_view>> writes = {
+        {"SET", key, "1"},          {"DEL", key},       {"ZADD", key, "1", "1"},
+        {"ZREM", key, "1"},         {"SADD", key, "1"}, {"SREM", key, "1"},
+        {"HINCRBY", key, "1", "1"}, {"SELECT", "0"},    {"MSET"}};
+    for (uint32_t partition = 0; partition < kPartitions; ++partition) {
+      writes.back().insert(writes.back().end(), {layout_.Base(partition), "1"});
+    }
     for (const std::vector<std::string_view>& write : writes) {
       Command trial{"ACL", "DRYRUN", "default"};
       for (const std::string_view word : write) trial.Add(word);
@@ -251,9 +278,10 @@ class Inspection {
     return absl::OkStatus();
   }
 
-  // Where the default user's rights are hidden, a loss is at least noticed before anything is
-  // written over it. The canary's field `inside` grows by a transaction, and a plain command then
-  // copies it to `outside`. So `outside` is the larger only after transactions have been dropped.
+  // Notices a loss that has happened, before anything is written over it, also where the default
+  // user's rights are hidden or have been mended since. The canary's field `inside` grows by a
+  // transaction, and a plain command then copies it to `outside`. So `outside` is the larger only
+  // after transactions have been dropped.
   absl::Status TendCanary() {
     for (uint32_t shard = 0; shard < layout_.shards(); ++shard) {
       connection_.Queue({"HMGET", layout_.Canary(shard), "inside", "outside"});
@@ -264,11 +292,11 @@ class Inspection {
       if (fields.is_error()) continue;  // It is another node's.
       if (own.empty()) own = layout_.Canary(shard);
       if (NumberAtStart(fields[1].text()) <= NumberAtStart(fields[0].text())) continue;
-      findings_.against_reads = Error(
+      findings_.against_reads.Update(Error(
           kDataCorrupt,
           "Redis at {} has dropped records in a restart: {}. To accept the loss instead, delete "
           "the key {}",
-          connection_.name(), ReplayAdvice(), Quote(layout_.Canary(shard)));
+          connection_.name(), ReplayAdvice(), Quote(layout_.Canary(shard))));
     }
     if (own.empty() || !findings_.against(/*writes=*/true).ok()) return absl::OkStatus();
     Command grow(CanaryScript(), 1);

@@ -55,7 +55,7 @@ void Compactor::FreeSpace() {
   }
 }
 
-void Compactor::EraseOldValues() {
+void Compactor::EraseOldValues(bool journal_emptied) {
   const Erasure last = directory_.LastErasure();
   const Erasure now{.began = NowMillis(), .sequence = db_.GetLatestSequenceNumber()};
   const uint64_t size = NumberProperty(db_, rocksdb::DB::Properties::kLiveSstFilesSize);
@@ -75,7 +75,7 @@ void Compactor::EraseOldValues() {
   }
   lacks_room_ = false;
   // RocksDB logs its own failures.
-  if (CompactEverything(db_).ok()) directory_.NoteErasure(now);
+  if (journal_emptied && CompactEverything(db_).ok()) directory_.NoteErasure(now);
 }
 
 }  // namespace perigee

@@ -27,8 +27,8 @@ class Compactor {
   void FreeSpace();
 
   // Compacts everything, if the last such pass is old enough and there can be something to erase.
-  // The journal must just have been emptied, since its entries hold old values too.
-  void EraseOldValues();
+  // The journal's entries hold old values too, so it does so only if that has just been emptied.
+  void EraseOldValues(bool journal_emptied);
 
  private:
   rocksdb::DB& db_;

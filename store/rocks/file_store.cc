@@ -71,7 +71,7 @@ class FileStore final : public Store {
  private:
   // Without this a quiet store would keep its journal in memory, and its old values on the disk.
   void Tidy() {
-    if (committer_.EmptyJournal()) compactor_.EraseOldValues();
+    compactor_.EraseOldValues(/*journal_emptied=*/committer_.EmptyJournal());
     compactor_.FreeSpace();
   }
 

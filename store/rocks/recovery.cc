@@ -1,10 +1,14 @@
 #include "store/rocks/recovery.h"
 
+#include <rocksdb/file_checksum.h>
 #include <spdlog/spdlog.h>
 
+#include <bit>
+#include <cstring>
 #include <filesystem>
 #include <set>
 
+#include "base/files.h"
 #include "store/rocks/options.h"
 
 namespace perigee {
@@ -33,6 +37,38 @@ absl::StatusOr<Trial> TryRecovery(rocksdb::Options options, const std::string& p
   return trial;
 }
 
+// CRC-32C, masked as in RocksDB's logs.
+uint32_t LogChecksumOf(std::string_view bytes) {
+  const auto generator =
+      rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
+  generator->Update(bytes.data(), bytes.size());
+  generator->Finalize();
+  uint32_t crc = 0;
+  for (const unsigned char byte : generator->GetChecksum()) crc = crc << 8 | byte;
+  return std::rotr(crc, 15) + 0xa282ead8;
+}
+
+// Whether `log` has, at any offset, the undamaged start of a write whose sequence number is above
+// `sequence`. RocksDB cannot be asked, since it skips the rest of a 32 KiB block that has damage.
+bool HoldsWriteAfter(std::string_view log, uint64_t sequence) {
+  struct [[gnu::packed]] Start {
+    uint32_t checksum;  // Of the type and the payload.
+    uint16_t payload_size;
+    uint8_t type;       // 1 for a whole write, and 2 for the first part of one.
+    uint64_t sequence;  // The payload starts here.
+  };
+  for (Start start{}; log.size() >= sizeof start; log.remove_prefix(1)) {
+    std::memcpy(&start, log.data(), sizeof start);
+    if ((start.type == 1 || start.type == 2) && start.sequence > sequence &&
+        start.sequence - sequence < UINT32_MAX &&
+        start.checksum ==
+            LogChecksumOf(log.substr(offsetof(Start, type), 1 + start.payload_size))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 absl::StatusOr<Trial> ChooseRecovery(const rocksdb::Options& options, const std::string& path) {
   // This accepts a last write that is cut short, and no other damage.
   absl::StatusOr<Trial> strict =
@@ -40,13 +76,16 @@ absl::StatusOr<Trial> ChooseRecovery(const rocksdb::Options& options, const std:
   if (!Is(strict.status(), kDataCorrupt)) return strict;
 
   // A power cut can also leave the last write at its full length, with some of its pages missing.
-  // Each write is synced before the next begins, so damage with a whole write after it is not that.
+  // Each write is synced before the next begins, so damage with another write after it is not that.
   ASSIGN_OR_RETURN(const Trial up_to_damage,
                    TryRecovery(options, path, WALRecoveryMode::kPointInTimeRecovery));
-  ASSIGN_OR_RETURN(const Trial past_damage,
-                   TryRecovery(options, path, WALRecoveryMode::kSkipAnyCorruptedRecords));
-  if (past_damage.sequence > up_to_damage.sequence) return strict;
-  return up_to_damage;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+    if (entry.path().extension() != ".log") continue;
+    ASSIGN_OR_RETURN(const std::string log, ReadUserFile(entry.path(), SIZE_MAX / 2));
+    if (HoldsWriteAfter(log, up_to_damage.sequence + 1)) return strict;
+  }
+  return error ? strict : up_to_damage;
 }
 
 // A compaction that a crash cut short may hold the last of the disk, and RocksDB removes its files
@@ -70,8 +109,8 @@ absl::StatusOr<std::unique_ptr<rocksdb::DB>> Recover(rocksdb::Options options,
     ASSIGN_OR_RETURN(const Trial trial, ChooseRecovery(options, path));
     if (trial.sequence < acknowledged) {
       return Error(kDataCorrupt,
-                   "the data is corrupt: the last {} acknowledged writes are missing from its log",
-                   acknowledged - trial.sequence);
+                   "the data is corrupt: acknowledged writes are missing from the end of its log. "
+                   "Restore a backup, or delete the file ACKNOWLEDGED to accept their loss");
     }
     if (trial.mode == WALRecoveryMode::kPointInTimeRecovery) {
       spdlog::warn(

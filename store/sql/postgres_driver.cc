@@ -242,6 +242,7 @@ Statement PostgresSession(const Address& address, const std::optional<std::strin
              set_config('datestyle', 'ISO', false),
              set_config('extra_float_digits', '3', false),
              set_config('bytea_output', 'hex', false),
+             set_config('client_min_messages', 'warning', false),
              set_config('synchronous_commit',
                         replace(current_setting('synchronous_commit'), 'off', 'on'), false))"};
   session.parameters = {Value::Int(std::chrono::milliseconds(address.timeout).count()),

@@ -191,5 +191,15 @@ TEST_F(TornLog, IsRefusedIfTheDamagedWriteWasAcknowledged) {
   EXPECT_THAT(RefusalOf("file:" + copy_.string()), HasSubstr("corrupt"));
 }
 
+TEST_F(DamagedStore, ALogIsRefusedIfAnyWriteFollowsItsDamageInTheSameBlock) {
+  CountingServer server("file:" + whole_.string());
+  for (int key = 0; key < 10; ++key) server.Add(key);
+  server.process().Stop(SIGKILL);
+  const fs::path log = whole_ / "rocksdb" / FilesIn(whole_, ".log").back();
+  Overwrite(log, fs::file_size(log) - 100, "##");
+  std::ofstream(whole_ / "ACKNOWLEDGED") << "0\n";
+  EXPECT_THAT(RefusalOf("file:" + whole_.string()), HasSubstr("corrupt"));
+}
+
 }  // namespace
 }  // namespace perigee

@@ -80,6 +80,20 @@ TEST_P(UnconfirmedOnRedis, SoDoesAChangeToTheCodeOrToAJob) {
       MessageFrom<v1::Job>(Settled([&] { return server_->Call("Jobs.Start", start); }));
   expect_confirmed("Jobs.Start", start);
   EXPECT_THAT(expect_confirmed("Jobs.Cancel", "{'id':'" + job.id() + "'}"), HasSubstr("CANCELLED"));
+  ExpectNoAttemptSucceeds([&] { return server_->Call("Modules.Delete", "{'name':'m'}"); }, 2);
+}
+
+TEST_P(UnconfirmedOnRedis, ANewServerStillStartsAndShowsAJob) {
+  Fill(server_->client(), "demo", 100);
+  const std::string id =
+      StartJob(server_->client(), "'set':'demo','function':'counter.add','rate_limit':20").id();
+  AwaitScanned(server_->client(), id, 1);
+  const v1::Job paused = OnJob(server_->client(), "Pause", id);
+  store_->CutOffReplica();
+  const CountingServer other(store_->Url(store_->port()));
+  const v1::Job shown = OnJob(other.client(), "Get", id);
+  EXPECT_EQ(Summary(shown), Summary(paused));
+  EXPECT_FALSE(shown.has_error());
 }
 
 TEST_P(UnconfirmedOnRedis, AJobWhosePagesAFailoverTakesBackStillDoesThemOnce) {
@@ -104,7 +118,7 @@ INSTANTIATE_TEST_SUITE_P(Programs, UnconfirmedOnRedis,
 
 // PostgreSQL hides a commit that no standby has confirmed, until its wait is cancelled.
 TEST(UnconfirmedOnPostgres, AWriteWhoseWaitIsCancelledSucceedsOnlyOnceAStandbyHasIt) {
-  const auto postgres = StartPostgres();
+  const auto postgres = StartPostgres({"client_min_messages=error", "synchronous_commit=local"});
   const CountingServer server(postgres->Url("public") + "&timeout=60");
   const auto need_standby = [&](const std::string& names) {
     postgres->Sql("public", fmt::format("ALTER SYSTEM SET synchronous_standby_names = '{}';"

@@ -40,8 +40,8 @@ TEST(RedisSettings, WhereTheyAreHiddenInfoDecides) {
   redis.Cli({"CONFIG", "SET", "appendonly", "no"});
   EXPECT_THAT(RefusalOf(url), HasSubstr("appendonly no"));
   redis.Cli({"ACL", "SETUSER", "app", "-info"});
-  EXPECT_THAT(RefusalOf(url), HasSubstr("+info"));
-  EXPECT_EQ(RefusalOf(url + "?allow_loss=true"), "");
+  EXPECT_THAT(RefusalOf(url + "?allow_loss=true"), HasSubstr("+info"));
+  EXPECT_EQ(RefusalOf(url + "?allow_loss=true&allow_eviction=true"), "");
 
   const RedisServer hosted({.flags = {"--rename-command", "CONFIG", ""}});
   EXPECT_EQ(RefusalOf(hosted.url()), "");
@@ -190,7 +190,7 @@ class RedisRestart : public testing::TestWithParam<std::string> {
 
   void WriteUsers(const std::string& default_rights, const std::string& own_rights) const {
     files_.Write("users.acl",
-                 fmt::format("user default off {}\n"
+                 fmt::format("user default off {}\nuser admin on nopass +@all\n"
                              "user app on nopass ~perigee:* +@all -@dangerous +info {}\n",
                              default_rights, own_rights));
   }
@@ -217,12 +217,23 @@ TEST_P(RedisRestart, KeepsEveryRecordWithTheDocumentedUsersAndIsRefusedWithout) 
   WriteUsers("", "+acl|dryrun");
   redis.Start();
   EXPECT_THAT(RefusalOf(UrlOf(redis)), HasSubstr("user default off ~* &* +@all"));
+
+  // Only a restart brings the records back.
+  WriteUsers("~* &* +@all", "+acl|dryrun");
+  ASSERT_EQ(redis.Cli({"--user", "admin", "--pass", "x", "ACL", "LOAD"}), "OK");
+  EXPECT_THAT(RefusalOf(UrlOf(redis)), HasSubstr("dropped records"));
+}
+
+TEST_P(RedisRestart, IsRefusedIfTheDefaultUserMayWriteOnlySomeKeys) {
+  WriteUsers("~perigee:{0* +@all", "+acl|dryrun");
+  EXPECT_THAT(RefusalOf(UrlOf(StartRedis())), HasSubstr("user default off ~* &* +@all"));
 }
 
 TEST_P(RedisRestart, ThatDropsRecordsIsNoticedAndCanBeMendedWhereTheRightsAreHidden) {
   WriteUsers("", "");
   RedisServer redis = StartRedis();
-  const CountingServer server(UrlOf(redis));
+  CountingServer server(UrlOf(redis));
+  EXPECT_THAT(server.process().process().err(), HasSubstr("+acl|dryrun"));
   for (int key = 0; key < 100; ++key) ASSERT_TRUE(IsWritten(server.Add(key)));
   redis.Stop();
   redis.Start();

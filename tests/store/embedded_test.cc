@@ -361,7 +361,7 @@ TEST_F(FileStoreTest, RefusesADamagedLogWhereverTheDamageIs) {
     FlipByte(log, at);
   }
   fs::resize_file(log, whole.size() - 1);
-  ExpectRefusedUntouched(kDataCorrupt, "1 acknowledged writes are missing");
+  ExpectRefusedUntouched(kDataCorrupt, "acknowledged writes are missing");
   fs::remove(log);
   ExpectRefusedUntouched(kDataCorrupt, "corrupt");
 

@@ -202,7 +202,7 @@ TEST_F(RedisHashesTest, AScanGivesEachKeyOnceThroughResizingRestartsAndOtherProc
 TEST_F(RedisHashesTest, AReadOnlySourceNeedsNoRightToWrite) {
   server_.Cli({"HSET", "user:1", "n", "5"});
   server_.Cli({"ACL", "SETUSER", "reader", "on", ">pw", "~*", "+@read", "+@scripting", "+time",
-               "+@connection"});
+               "+info", "+@connection"});
   options_.user = "reader";
   options_.password = "pw";
   EXPECT_FAILS(Mount(), kInvalidConfig, "may not run SET");

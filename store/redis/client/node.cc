@@ -140,6 +140,7 @@ absl::Status Node::InspectIfDue(Connection& connection, std::span<Call* const> c
 
   const absl::Status before = findings_.against(/*writes=*/true);
   ASSIGN_OR_RETURN(findings_, inspector_(connection));
+  if (demanded) std::ranges::for_each(findings_.unchecked, LogWarning);
   const absl::Status& now = findings_.against(/*writes=*/true);
   inspection_due_ = Clock::now() + (now.ok() ? kInspectionPeriod : kInspectionPeriodWhileUnfit);
   // Whoever demands an inspection reports its outcome.

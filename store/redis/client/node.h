@@ -37,6 +37,7 @@ struct Call {
 struct Findings {
   absl::Status against_reads{};
   absl::Status against_writes{};
+  std::vector<std::string> unchecked{};  // What could not be seen, as lines for the log.
 
   const absl::Status& against(bool writes) const {
     return writes && against_reads.ok() ? against_writes : against_reads;
