@@ -24,7 +24,9 @@ absl::Status Capacity::Change(int64_t bytes, bool may_use_reserve) {
     return absl::OkStatus();
   }
   constexpr int64_t kBytesBetweenLooks = 1 << 20;
-  if (share_in_use_ && (asked_for_ += bytes) >= kBytesBetweenLooks) FollowProcess(used - bytes);
+  if (share_in_use_ && asked_for_.fetch_add(bytes) + bytes >= kBytesBetweenLooks) {
+    FollowProcess(used - bytes);
+  }
 
   const int64_t limit = limit_;
   if (used <= limit + (may_use_reserve ? reserve_ : 0)) return absl::OkStatus();

@@ -67,7 +67,7 @@ class Inspection {
     RETURN_IF_ERROR(ReadInfo());
     if (Info("loading") == "1") return Findings{Unavailable("it is loading its data")};
     if (Info("role") == "slave") {
-      const absl::Status replica = Unavailable("it is a replica, not the primary");
+      absl::Status replica = Unavailable("it is a replica, not the primary");
       if (options_.cluster) return Findings{replica};
       return replica;  // The next connection looks the host's name up again.
     }
