@@ -10,7 +10,7 @@
 #include "perigee/v1/query.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/msgpack.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee::bench {
 namespace {

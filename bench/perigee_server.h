@@ -7,7 +7,7 @@
 
 #include "bench/measure.h"
 #include "record/value.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 #include "tests/support/process.h"
 
 namespace perigee::bench {

@@ -2,11 +2,11 @@
 
 #include <absl/strings/ascii.h>
 
+#include "base/address.h"
 #include "base/files.h"
 #include "cli/flags.h"
 #include "cli/logging.h"
 #include "service/access/keyring.h"
-#include "service/rpc/address.h"
 
 namespace perigee {
 

@@ -31,11 +31,11 @@ absl::Status StartLogging(const std::string& level, const std::string& format) {
 
 void LogFunctionsLines(int per_second) {
   static auto* const log = new RationedLog(per_second);
-  lua::log_listener = [](const std::string& function, std::span<const lua::LogLine> lines) {
+  lua::log_listener = [](const std::string& function, std::span<const LogLine> lines) {
     for (const auto& [level, text] : lines) {
-      const Severity severity = level == lua::LogLevel::kWarn   ? Severity::kWarn
-                                : level == lua::LogLevel::kInfo ? Severity::kInfo
-                                                                : Severity::kDebug;
+      const Severity severity = level == LogLevel::kWarn   ? Severity::kWarn
+                                : level == LogLevel::kInfo ? Severity::kInfo
+                                                           : Severity::kDebug;
       log->Write(severity, "udf", {{"function", function}, {"text", text}});
     }
   };

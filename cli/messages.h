@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/key.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 

@@ -9,7 +9,7 @@
 #include "cli/connection.h"
 #include "cli/print.h"
 #include "runtime/lua/libraries/protobuf/schema_names.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 

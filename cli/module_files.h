@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "perigee/v1/modules.pb.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 
 namespace perigee {
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <string_view>
 
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 
 namespace perigee {
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <functional>
 
+#include "base/resources.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/logging.h"
@@ -10,7 +11,6 @@
 #include "cli/native_modules.h"
 #include "record/key.h"
 #include "runtime/lua/memory_budget.h"
-#include "service/ops/resources.h"
 #include "service/server.h"
 
 namespace perigee {

@@ -13,8 +13,8 @@
 #include "record/json.h"
 #include "registry/linker.h"
 #include "registry/packages/directory.h"
-#include "service/rpc/transform_spec.h"
-#include "service/rpc/wire.h"
+#include "service/wire/transform_spec.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 namespace {

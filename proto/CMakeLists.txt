@@ -1,4 +1,4 @@
-# Only the messages are generated: service/rpc serves and calls methods through their descriptors.
+# Only the messages are generated: the transport serves and calls methods through their descriptors.
 find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto HINTS "${PERIGEE_GRPC_PROTO_DIR}" REQUIRED)
 
 file(GLOB_RECURSE api CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"

@@ -12,10 +12,10 @@ namespace perigee {
 
 // What some code is made of, with all that it calls.
 struct CodeUses {
-  std::string Gate() const { return absl::StrJoin(owners, " "); }
+  std::string ConcurrencyKey() const { return absl::StrJoin(owners, " "); }
 
   std::set<DefinitionPtr> definitions;
-  std::set<std::string> owners;  // Modules, packages and functions, as gates name them.
+  std::set<std::string> owners;  // Modules, packages and functions, as concurrency keys name them.
   bool modules = false;          // Whether it can require modules.
   size_t functions = 0;          // How many it keeps warm at most. Each caller has its own.
   int depth = 0;                 // Of functions inside each other.

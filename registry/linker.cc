@@ -155,7 +155,7 @@ absl::Status Linker::NotFound(std::string_view name) const {
   } else if (!IsBare(name)) {
     advice = ": a namespaced function is named as catalog.schema.function";
   }
-  return WithFact(Error(lua::kFunctionNotFound, "unknown function {}{}", Quote(name), advice),
+  return WithFact(Error(kFunctionNotFound, "unknown function {}{}", Quote(name), advice),
                   "function", Printable(name, 256));
 }
 

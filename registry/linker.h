@@ -21,7 +21,7 @@ class Overloads;
 //
 //   Linker linker(*snapshot);
 //   ASSIGN_OR_RETURN(auto filter, jmespath::Predicate::Compile(text, &linker));
-//   batch.gate = linker.Gate();
+//   batch.concurrency_key = linker.ConcurrencyKey();
 //
 // What it finds stays usable after the linker and the snapshot are gone. Never waits for a store.
 class Linker final : public jmespath::Resolver {
@@ -45,9 +45,10 @@ class Linker final : public jmespath::Resolver {
   void AddModule(std::string_view name);
   void Add(const std::shared_ptr<const LinkedFunction>& function) const;
 
-  // Names the code found so far, for Batch::gate; empty if there is none. Requests share a gate
-  // only if they run the same code, so a runaway function holds up nobody who does not call it.
-  std::string Gate() const { return uses_.Gate(); }
+  // Names the code found so far, for Batch::concurrency_key; empty if there is none. Requests share
+  // a key only if they run the same code, so a runaway function holds up nobody who does not call
+  // it.
+  std::string ConcurrencyKey() const { return uses_.ConcurrencyKey(); }
 
   // Enough for a Snapshot in which all that was found so far is found again, the same. Lua decides
   // what it requires while it runs, so where it can require modules, this has them all.

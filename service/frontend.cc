@@ -2,9 +2,9 @@
 
 #include <thread>
 
+#include "base/address.h"
 #include "registry/linker.h"
 #include "service/ops/log.h"
-#include "service/rpc/address.h"
 #include "store/blocking.h"
 
 namespace perigee {
@@ -45,11 +45,11 @@ absl::Status CheckExposure(const ServerOptions& options) {
 
 Frontend::Frontend(const ServerOptions& options, Backend& backend)
     : backend_(backend),
-      reception_{nullptr, Reach([&backend](std::string_view name) {
-                   const std::shared_ptr<const Snapshot> snapshot = backend.registry.snapshot();
-                   return Linker(*snapshot).HasCatalog(name);
-                 }),
-                 Admission(options.max_load)} {}
+      middleware_{nullptr, ScopeChecker([&backend](std::string_view name) {
+                    const std::shared_ptr<const Snapshot> snapshot = backend.registry.snapshot();
+                    return Linker(*snapshot).HasCatalog(name);
+                  }),
+                  Admission(options.max_load)} {}
 
 absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& options, int workers,
                                                           Store& store,
@@ -58,11 +58,11 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
   std::unique_ptr<Frontend> self(new Frontend(options, backend));
   if (!options.auth_file.empty()) {
     ASSIGN_OR_RETURN(self->authenticator_, Authenticator::Open(options.auth_file));
-    self->reception_.authenticator = self->authenticator_.get();
+    self->middleware_.authenticator = self->authenticator_.get();
   }
   AddHealthService(backend, router);
   AddReflectionService(backend, router);
-  ASSIGN_OR_RETURN(self->api_, Transport::Start(std::move(router), self->reception_,
+  ASSIGN_OR_RETURN(self->api_, Transport::Start(std::move(router), self->middleware_,
                                                 {.listen = options.listen,
                                                  .tls = options.tls,
                                                  .pollers = workers,
@@ -72,13 +72,15 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
     Router health;
     AddHealthService(backend, health);
     ASSIGN_OR_RETURN(self->probes_,
-                     Transport::Start(std::move(health), self->reception_,
+                     Transport::Start(std::move(health), self->middleware_,
                                       {.listen = options.health_listen, .for_probes = true}));
   }
   if (!options.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(
         self->metrics_,
-        MetricsEndpoint::Start(options.metrics_listen, self->reception_, store_meters, backend));
+        MetricsEndpoint::Start(options.metrics_listen, {backend.health, self->middleware_.admission,
+                                                        self->middleware_.meters, store_meters,
+                                                        backend.engine.limiter(), backend.jobs}));
   }
   self->store_watcher_.emplace([&frontend = *self, &store] {
     frontend.WatchStore(store);
@@ -89,9 +91,9 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
 }
 
 Frontend::~Frontend() {
-  backend_.stopping = true;
+  backend_.health.stopping = true;
   std::this_thread::sleep_for(shutdown_delay_);
-  backend_.draining = true;
+  backend_.health.draining = true;
 }
 
 void Frontend::WatchStore(Store& store) {
@@ -101,7 +103,7 @@ void Frontend::WatchStore(Store& store) {
   const absl::Status status = BlockingStore(store).Read(nowhere, SideKey(0, "")).status();
   store_failures_ = status.ok() ? 0 : std::min(store_failures_ + 1, kFailuresWhenDown);
   const bool up = store_failures_ < kFailuresWhenDown;
-  if (backend_.store_up.exchange(up) == up) return;
+  if (backend_.health.store_up.exchange(up) == up) return;
   if (up) return Log(Severity::kInfo, "ready: the store is back");
   Log(Severity::kError, "not ready: the store is down",
       {{"error", std::string(MessageOf(status))}});

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "base/periodic_task.h"
+#include "service/api/services.h"
 #include "service/ops/metrics.h"
-#include "service/rpc/services.h"
-#include "service/rpc/transport.h"
 #include "service/server.h"
+#include "service/transport/grpc/transport.h"
 
 namespace perigee {
 
@@ -40,7 +40,7 @@ class Frontend {
   Backend& backend_;
   std::chrono::milliseconds shutdown_delay_{0};
   std::unique_ptr<Authenticator> authenticator_;
-  Reception reception_;
+  Middleware middleware_;
   int store_failures_ = 0;  // In a row.
   std::optional<PeriodicTask> store_watcher_;
   std::unique_ptr<Transport> probes_;

@@ -1,17 +1,16 @@
 #include "service/server.h"
-#include "registry/functions/catalog.h"
-#include "registry/packages/directory.h"
 
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <optional>
 
+#include "base/resources.h"
+#include "registry/functions/catalog.h"
+#include "registry/packages/directory.h"
+#include "service/api/services.h"
 #include "service/frontend.h"
 #include "service/jobs/jobs.h"
-#include "service/ops/resources.h"
-#include "service/rpc/backups_service.h"
-#include "service/rpc/services.h"
 #include "service/sources.h"
 
 namespace perigee {
@@ -21,22 +20,21 @@ class RunningServer final : public Server {
  public:
   explicit RunningServer(const ServerOptions& options)
       : workers_(options.workers > 0 ? options.workers : Resources::Find().cores),
-        pool_(std::in_place, workers_),
-        executor_(
-            options.limits,
-            options.module_concurrency > 0 ? options.module_concurrency : std::max(4, 2 * workers_),
-            options.max_load, *pool_) {}
+        engine_({.limits = options.limits,
+                 .threads = static_cast<size_t>(workers_),
+                 .module_concurrency = options.module_concurrency > 0 ? options.module_concurrency
+                                                                      : std::max(4, 2 * workers_),
+                 .max_load = options.max_load,
+                 .idempotency_ttl = options.idempotency_ttl}) {}
 
   ~RunningServer() override {
     if (jobs_) jobs_->StopWorking();
     frontend_.reset();
-    pool_.reset();  // A task may still be tidying up after the last reply.
   }
 
   absl::Status Start(const ServerOptions& options) {
     RETURN_IF_ERROR(CheckExposure(options));
     ASSIGN_OR_RETURN(store_, OpenStore(options.store, options.store_options));
-    Store& unmetered = *store_;
     AllStoreMeters* const meters = options.metrics_listen.empty() ? nullptr : &store_meters_;
     if (meters != nullptr) store_ = MakeMetered(std::move(store_), store_meters_["(main)"]);
     std::map<std::string, int64_t> default_ttls = options.namespaces;
@@ -49,13 +47,12 @@ class RunningServer final : public Server {
     RETURN_IF_ERROR(MountFunctionCatalogs(options.config_dir));
     RETURN_IF_ERROR(sources_.DeclareFunctions(*registry_));
     RETURN_IF_ERROR(WatchPackages(options));
-    jobs_ = Jobs::Open(*store_, namespaces_, *registry_, executor_, {workers_, options.job_lease});
-    backend_.reset(new Backend{namespaces_, *registry_, executor_, *jobs_});
-    backend_->idempotency_ttl = options.idempotency_ttl;
+    jobs_ = Jobs::Open(*store_, namespaces_, *registry_, engine_, {workers_, options.job_lease});
+    backend_.reset(new Backend{*store_, namespaces_, *registry_, engine_, *jobs_});
 
     Router router;
     AddAggregateService(*backend_, router);
-    AddBackupsService(unmetered, router);
+    AddBackupsService(*backend_, router);
     AddExecutorService(*backend_, router);
     AddFunctionsService(*backend_, router);
     AddInvokeService(*backend_, router);
@@ -106,8 +103,7 @@ class RunningServer final : public Server {
   Namespaces namespaces_;
   std::unique_ptr<Registry> registry_;
   std::unique_ptr<PackageWatcher> packages_;
-  std::optional<TaskPool> pool_;
-  Executor executor_;
+  Engine engine_;
   std::unique_ptr<Jobs> jobs_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Frontend> frontend_;

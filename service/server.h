@@ -1,4 +1,4 @@
-// A whole Perigee server: its store, registry, executor and gRPC endpoint.
+// A whole Perigee server: its store, registry, engine and gRPC endpoint.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -10,9 +10,9 @@
 #include <string>
 
 #include "runtime/watch.h"
-#include "service/exec/load.h"
-#include "service/rpc/client.h"
-#include "service/rpc/tls.h"
+#include "service/engine/load.h"
+#include "service/transport/grpc/client.h"
+#include "service/transport/grpc/tls.h"
 #include "store/open.h"
 
 namespace perigee {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "registry/functions/functions.h"
 #include "registry/properties.h"
-#include "service/pushdown/stock_functions.h"
+#include "service/engine/pushdown/stock_functions.h"
 #include "service/redis_connector.h"
 #include "store/read_only.h"
 #include "store/sql/source.h"

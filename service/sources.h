@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "registry/functions/declaration.h"
-#include "service/exec/namespaces.h"
+#include "service/engine/namespaces.h"
+#include "service/engine/pushdown/sql_mount.h"
 #include "service/ops/store_meters.h"
-#include "service/pushdown/sql_mount.h"
 
 namespace perigee {
 

@@ -23,4 +23,10 @@ void Store::Reserve(const SetName& /*set*/, ValueView /*key*/,
   done(absl::OkStatus());
 }
 
+absl::StatusOr<std::unique_ptr<BackupReader>> Store::StartBackup() {
+  constexpr Reason kBackupUnsupported{absl::StatusCode::kFailedPrecondition, "BACKUP_UNSUPPORTED"};
+  return Error(kBackupUnsupported,
+               "only a file: store is backed up this way; a database has tools of its own");
+}
+
 }  // namespace perigee

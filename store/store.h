@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -58,6 +59,17 @@ struct ScanPage {
   std::vector<Record> records;
   std::string cursor;  // Where the next page starts. Valid for good, also in another process.
   bool last = false;
+};
+
+// All that a store held at one moment, as a stream of bytes. For one thread at a time. It must be
+// destroyed before the store is.
+class BackupReader {
+ public:
+  virtual ~BackupReader() = default;
+
+  virtual bool ended() const = 0;
+  // The next bytes, valid until the next call. Waits for the disk. Requires !ended().
+  virtual absl::StatusOr<std::string_view> Read(size_t max_bytes) = 0;
 };
 
 // Records by set and key. Thread-safe.
@@ -114,6 +126,9 @@ class Store {
   // the key. A store that is not shared has nothing to do.
   virtual void Reserve(const SetName& set, ValueView key, std::chrono::milliseconds duration,
                        Done done);
+
+  // May wait for the disk. By default it fails, since a database has tools of its own.
+  virtual absl::StatusOr<std::unique_ptr<BackupReader>> StartBackup();
 };
 
 }  // namespace perigee

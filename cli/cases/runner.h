@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/cases/case.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 
 namespace perigee {
 

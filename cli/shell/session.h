@@ -9,7 +9,7 @@
 #include "cli/connection.h"
 #include "cli/shell/table.h"
 #include "record/ttl.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 
 namespace perigee::shell {
 

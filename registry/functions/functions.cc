@@ -47,7 +47,7 @@ absl::StatusOr<DefinitionPtr> FindOverload(const Definitions& live, const Functi
   const absl::Status status =
       !id.types && !overloads.empty()
           ? Error(kAmbiguousCall, "give the parameter types, to choose among {}", known)
-          : Error(lua::kFunctionNotFound, "there is no function {}{}{}",
+          : Error(kFunctionNotFound, "there is no function {}{}{}",
                   id.types ? Identity(id).ToString() : id.name, known.empty() ? "" : ", only ",
                   known);
   return WithFact(status, "function", id.name);
@@ -145,7 +145,7 @@ absl::StatusOr<DefinitionPtr> GetFunction(const Registry& registry, const Functi
   ASSIGN_OR_RETURN(DefinitionPtr function,
                    registry.ledger(catalog.home).ReadVersion(kFunctionKind, name, version));
   if (function != nullptr) return function;
-  return WithFact(Error(lua::kFunctionNotFound, "function {} has no version {}", name, version),
+  return WithFact(Error(kFunctionNotFound, "function {} has no version {}", name, version),
                   "function", id.name);
 }
 

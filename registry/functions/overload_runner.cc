@@ -33,10 +33,10 @@ absl::StatusOr<ValueView> OverloadRunner::Call(std::span<const ValueView> args, 
   return CheckResult(*overload, result);
 }
 
-absl::Status OverloadRunner::CallOnRecord(const lua::RecordCall& call, Watch& watch,
-                                          lua::RecordEffect& effect) {
+absl::Status OverloadRunner::CallOnRecord(const RecordCall& call, Watch& watch,
+                                          RecordEffect& effect) {
   effect = {};
-  lua::RecordCall checked = call;
+  RecordCall checked = call;
   ASSIGN_OR_RETURN(const Overload* const overload, Enter(checked.args));
   if (overload == nullptr) return absl::OkStatus();
   if (overload->expression) {

@@ -67,20 +67,20 @@ const Declaration* ExternalFunctionOf(const jmespath::Node& call);
 
 // Calls overloads, checking their arguments and results, on one thread at a time. They must
 // outlive it.
-class OverloadRunner final : public jmespath::Callable {
+class OverloadRunner final : public jmespath::Callable, public RecordRunner {
  public:
   explicit OverloadRunner(const Overloads& overloads)
       : overloads_(overloads), runners_(overloads.overloads().size()) {}
 
   // Loads the Lua ahead of the first call, if there is only one overload that it can be for.
-  absl::Status Prepare(Watch& watch);
+  absl::Status Prepare(Watch& watch) override;
 
   absl::StatusOr<ValueView> Call(std::span<const ValueView> args, Watch& watch) override;
-  absl::Status CallOnRecord(const lua::RecordCall& call, Watch& watch, lua::RecordEffect& effect);
+  absl::Status CallOnRecord(const RecordCall& call, Watch& watch, RecordEffect& effect) override;
 
   // Of the last call.
-  std::span<const lua::LogLine> log() const {
-    return last_runner_ != nullptr ? last_runner_->log() : std::span<const lua::LogLine>();
+  std::span<const LogLine> log() const override {
+    return last_runner_ != nullptr ? last_runner_->log() : std::span<const LogLine>();
   }
 
  private:

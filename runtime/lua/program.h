@@ -13,16 +13,14 @@
 #include "base/error.h"
 #include "record/key.h"
 #include "record/record.h"
-#include "runtime/watch.h"
+#include "runtime/function.h"
 
 namespace perigee::lua {
 
-// These carry the facts "module" and "version" and, where Lua knows them, "line", "source" (the
-// text of that line) and "traceback".
+// These, kFunctionNotFound and kUdfRaised carry the facts "module" and "version" and, where Lua
+// knows them, "line", "source" (the text of that line) and "traceback".
 inline constexpr Reason kModuleSyntax{absl::StatusCode::kInvalidArgument, "MODULE_SYNTAX"};
 inline constexpr Reason kModuleLoadFailed{absl::StatusCode::kInvalidArgument, "MODULE_LOAD_FAILED"};
-inline constexpr Reason kFunctionNotFound{absl::StatusCode::kNotFound, "FUNCTION_NOT_FOUND"};
-inline constexpr Reason kUdfRaised{absl::StatusCode::kFailedPrecondition, "UDF_RAISED"};
 
 struct Module {
   std::string name;  // Messages call it "NAME.lua".
@@ -33,39 +31,12 @@ struct Module {
 // What `require(name)` finds; null for nothing. Thread-safe, and always gives the same answer.
 using ModuleFinder = std::function<std::shared_ptr<const Module>(std::string_view name)>;
 
-enum class LogLevel : uint8_t { kWarn = 1, kInfo = 2, kDebug = 3, kTrace = 4 };
-
-struct LogLine {
-  LogLevel level;
-  std::string text;
-};
-
 // A likely mistake in a module that loads.
 struct Warning {
   int line;
   std::string message;
 
   auto operator<=>(const Warning&) const = default;
-};
-
-// The input of a record UDF.
-struct RecordCall {
-  const SetName& set;
-  ValueView key;         // Nil for a record that was sent without one.
-  const Record& record;  // May be absent.
-  std::span<const ValueView> args;
-  UnixMillis now;
-  bool read_only = false;  // Makes create, update and remove raise.
-};
-
-// What a record UDF returned and wants done. The views last until the Runner's next call.
-struct RecordEffect {
-  enum class Action : uint8_t { kNone, kWrite, kDelete };
-
-  ValueView result;  // Has passed CheckValue.
-  Action action = Action::kNone;
-  MapView bins;                // For kWrite: all of them, at least one. Have passed CheckBins.
-  std::optional<int64_t> ttl;  // From record.set_ttl. The caller checks it, if it writes.
 };
 
 class Interpreter;
@@ -100,27 +71,19 @@ class Program {
 // Calls one function of a program, any number of times, on one thread at a time. It borrows an
 // interpreter at its first call, replaces it after a call that spoils it, and gives it back when
 // it is destroyed. The program and the name must outlive it.
-//
-// A call fails with a reason above, with kMemoryLimit, or with the Watch's status. The caller
-// starts each record's time with Watch::NextRecord.
-class Runner {
+class Runner final : public RecordRunner {
  public:
   Runner(Program& program, std::string_view function);
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
-  ~Runner();
+  ~Runner() override;
 
-  // Loads the module if need be, and fails with kFunctionNotFound if it lacks the function.
-  absl::Status Prepare(Watch& watch);
-
-  // function(record, args...)
-  absl::Status CallOnRecord(const RecordCall& call, Watch& watch, RecordEffect& effect);
+  absl::Status Prepare(Watch& watch) override;
+  absl::Status CallOnRecord(const RecordCall& call, Watch& watch, RecordEffect& effect) override;
+  std::span<const LogLine> log() const override;
 
   // function(args...). The result has passed CheckValue and lasts until the next call.
   absl::StatusOr<ValueView> Call(std::span<const ValueView> args, Watch& watch);
-
-  // What the last call logged, also if it failed. Bounded in size.
-  std::span<const LogLine> log() const;
 
  private:
   Program& program_;

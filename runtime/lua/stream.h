@@ -15,41 +15,22 @@ struct lua_State;
 
 namespace perigee::lua {
 
-// Runs a stream UDF, in an interpreter of its own, on one thread at a time. After a failure it is
-// of no more use. Failures are as a Runner's, and the caller starts each operation's time.
-//
-// A stream that has a `reduce` or a `groupby` can be run in parts: each part goes through Begin,
-// Add and EndPart, and one more Stream through Begin, AddPart for each part, and End. Any other
-// goes through Begin, Add and End.
-class Stream {
+// Runs a stream UDF in an interpreter of its own.
+class Stream final : public StreamRunner {
  public:
-  // Takes an item that comes out. It has passed CheckValue, and lasts only for the call.
-  using Output = absl::FunctionRef<void(ValueView)>;
-
-  // What the first `reduce` or `groupby` made of some records.
-  struct Part {
-    bool aggregated = false;  // Whether an `aggregate` before it was given anything.
-    Value value;              // Nil if nothing reached it.
-  };
-
   // The program must outlive it.
   Stream(Program& program, std::string function);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream();
+  ~Stream() override;
 
-  // Calls the function, and forgets whatever came before.
-  absl::Status Begin(std::span<const ValueView> args, Watch& watch);
-  bool divisible() const { return meeting_ < steps_.size(); }
-
-  // The record is read-only. Only a stream of nothing but `filter` and `map` has output here.
-  absl::Status Add(const RecordCall& call, Watch& watch, Output output);
-  // The function's Usage counts a call for each Add, and the time from the first until this.
-  void Pause();
-  absl::StatusOr<Part> EndPart(Watch& watch);
-
-  absl::Status AddPart(const Part& part, Watch& watch);
-  absl::Status End(Watch& watch, Output output);
+  absl::Status Begin(std::span<const ValueView> args, Watch& watch) override;
+  bool divisible() const override { return meeting_ < steps_.size(); }
+  absl::Status Add(const RecordCall& call, Watch& watch, Output output) override;
+  void Pause() override;
+  absl::StatusOr<Part> EndPart(Watch& watch) override;
+  absl::Status AddPart(const Part& part, Watch& watch) override;
+  absl::Status End(Watch& watch, Output output) override;
 
  private:
   enum class Operator : uint8_t { kFilter, kMap, kAggregate, kReduce, kGroupBy };

@@ -25,7 +25,7 @@ struct Rule {
 // Null for a method that has none, and that therefore nobody may call.
 const Rule* RuleFor(const google::protobuf::MethodDescriptor& method);
 
-// Whether the principal may call the method at all. Reach judges what a request names.
+// Whether the principal may call the method at all. ScopeChecker judges what a request names.
 absl::Status CheckRule(const Rule* rule, const Principal& principal);
 
 }  // namespace perigee

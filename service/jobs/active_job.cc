@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 namespace {
@@ -22,40 +22,41 @@ absl::Status ProgressLost() {
 
 }  // namespace
 
-absl::StatusOr<Store*> JobSite::CheckpointStore(const v1::StartJobRequest& request) const {
+absl::StatusOr<Store*> JobContext::CheckpointStore(const v1::StartJobRequest& request) const {
   if (request.dry_run()) return &main_store;
   ASSIGN_OR_RETURN(const Namespace space, namespaces.Find(request.namespace_()));
   return space.store;
 }
 
-absl::StatusOr<std::shared_ptr<ActiveJob>> ActiveJob::Load(const JobSite& site,
+absl::StatusOr<std::shared_ptr<ActiveJob>> ActiveJob::Load(const JobContext& context,
                                                            const stored::JobEntry& entry) {
   const v1::StartJobRequest& request = entry.job().request();
-  ASSIGN_OR_RETURN(const Namespace space, site.namespaces.Find(request.namespace_()));
-  ASSIGN_OR_RETURN(Store* const store, site.CheckpointStore(request));
-  ASSIGN_OR_RETURN(stored::JobPlan plan, site.book.ReadPlan(entry));
-  ASSIGN_OR_RETURN(Definitions code, site.book.ReadCode(entry, plan));
+  ASSIGN_OR_RETURN(const Namespace space, context.namespaces.Find(request.namespace_()));
+  ASSIGN_OR_RETURN(Store* const store, context.CheckpointStore(request));
+  ASSIGN_OR_RETURN(stored::JobPlan plan, context.job_store.ReadPlan(entry));
+  ASSIGN_OR_RETURN(Definitions code, context.job_store.ReadCode(entry, plan));
   const Snapshot snapshot(std::move(code));
   Linker linker(snapshot);
   const std::vector<std::string> sets(plan.sets().begin(), plan.sets().end());
-  return std::shared_ptr<ActiveJob>(new ActiveJob(
-      site, entry, std::move(plan), *store, Work::Compile(request, space, sets, snapshot, linker)));
+  return std::shared_ptr<ActiveJob>(
+      new ActiveJob(context, entry, std::move(plan), *store,
+                    Work::Compile(request, space, sets, snapshot, linker)));
 }
 
-ActiveJob::ActiveJob(const JobSite& site, const stored::JobEntry& entry, stored::JobPlan plan,
+ActiveJob::ActiveJob(const JobContext& context, const stored::JobEntry& entry, stored::JobPlan plan,
                      Store& store, absl::StatusOr<Work> work)
-    : site_(site),
+    : context_(context),
       plan_(std::move(plan)),
       checkpoints_(store, entry.run(), plan_),
       work_(std::move(work)),
-      pacer_(site.book, entry.run()),
+      pacer_(context.job_store, entry.run()),
       entry_(entry),
       progress_(entry.job().request(), checkpoints_.size()),
       order_(checkpoints_.size()),
       held_(checkpoints_.size()),
       trouble_(work_.status()) {
   std::iota(order_.begin(), order_.end(), 0);
-  if (site.book.shared()) std::ranges::shuffle(order_, std::mt19937_64(NewRevision()));
+  if (context.job_store.shared()) std::ranges::shuffle(order_, std::mt19937_64(NewRevision()));
   ChangeShift();
 }
 
@@ -77,8 +78,8 @@ void ActiveJob::ChangeShift() {
   if (shift_ != nullptr) std::exchange(shift_, nullptr)->cancellation.Cancel();
   for (const auto& lane : std::exchange(resting_, {})) held_[lane->number()] = false;
   if (!IsRunning(entry_) || !work_.ok() || halted_) return;
-  shift_.reset(new Lane::Shift{*work_, plan_, checkpoints_, site_.executor, site_.owner,
-                               site_.lease, entry_.epoch()});
+  shift_.reset(new Lane::Shift{*work_, plan_, checkpoints_, context_.engine, context_.owner,
+                               context_.lease, entry_.epoch()});
 }
 
 void ActiveJob::Halt() {
@@ -121,8 +122,8 @@ void ActiveJob::NoteTime() {
 
 bool ActiveJob::MayClaim(const stored::Checkpoint& checkpoint, UnixMillis now) const {
   // Where no other process can be at work, a lease is that of one which has died.
-  const bool leased =
-      site_.book.shared() && checkpoint.owner() != site_.owner && checkpoint.lease_end() > now;
+  const bool leased = context_.job_store.shared() && checkpoint.owner() != context_.owner &&
+                      checkpoint.lease_end() > now;
   return !checkpoint.done() && checkpoint.epoch() <= entry_.epoch() && !leased;
 }
 
@@ -208,7 +209,7 @@ void ActiveJob::PutBack(size_t number, std::unique_ptr<Lane> lane, const absl::S
   held_[number] = goes_on;
   const bool ending = progress_.complete() || progress_.over_budget() || !fault_.ok();
   lock.unlock();
-  if (ending) site_.on_ending();
+  if (ending) context_.on_ending();
 }
 
 std::vector<size_t> ActiveJob::UnsettledLanes() const {

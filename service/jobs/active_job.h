@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "service/jobs/job_book.h"
+#include "service/jobs/job_store.h"
 #include "service/jobs/lane.h"
 #include "service/jobs/pacer.h"
 
@@ -18,11 +18,11 @@ inline constexpr Reason kTooManyFailures{absl::StatusCode::kAborted, "TOO_MANY_F
 inline constexpr Reason kProgressLost{absl::StatusCode::kDataLoss, "JOB_PROGRESS_LOST"};
 
 // What all the jobs on one replica share.
-struct JobSite {
-  const JobBook& book;
+struct JobContext {
+  const JobStore& job_store;
   const Namespaces& namespaces;
   Store& main_store;
-  Executor& executor;
+  Engine& engine;
   std::chrono::milliseconds lease;
   uint64_t owner;                   // Names this process in leases.
   std::function<void()> on_ending;  // A job has no more to do, and should be concluded.
@@ -43,7 +43,7 @@ class ActiveJob {
  public:
   using Clock = Pacer::Clock;
 
-  static absl::StatusOr<std::shared_ptr<ActiveJob>> Load(const JobSite& site,
+  static absl::StatusOr<std::shared_ptr<ActiveJob>> Load(const JobContext& context,
                                                          const stored::JobEntry& entry);
 
   // These never wait for a store.
@@ -74,8 +74,8 @@ class ActiveJob {
   void ReleaseLeases();
 
  private:
-  ActiveJob(const JobSite& site, const stored::JobEntry& entry, stored::JobPlan plan, Store& store,
-            absl::StatusOr<Work> work);
+  ActiveJob(const JobContext& context, const stored::JobEntry& entry, stored::JobPlan plan,
+            Store& store, absl::StatusOr<Work> work);
 
   // With `mutex_` held.
   void ChangeShift();
@@ -89,7 +89,7 @@ class ActiveJob {
   absl::StatusOr<Clock::time_point> Advance(Lane& lane, const PageSize& size);
   void PutBack(size_t number, std::unique_ptr<Lane> lane, const absl::Status& status);
 
-  const JobSite& site_;
+  const JobContext& context_;
   const stored::JobPlan plan_;
   const Checkpoints checkpoints_;
   const absl::StatusOr<Work> work_;  // If this replica cannot run it, another may.

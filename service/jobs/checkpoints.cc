@@ -8,7 +8,7 @@ const SetName kCheckpointsSet{std::string(kSystemNamespace), "job-checkpoints"};
 }  // namespace
 
 Checkpoints::Checkpoints(Store& store, const std::string& run, const stored::JobPlan& plan)
-    : store_(store) {
+    : nonblocking_store_(store), store_(store) {
   for (const auto& lane : plan.lanes()) keys_.push_back(SideKey(lane.partition(), run));
 }
 

@@ -27,6 +27,7 @@ class Checkpoints {
 
   size_t size() const { return keys_.size(); }
   const BlockingStore& store() const { return store_; }
+  Store& nonblocking_store() const { return nonblocking_store_; }
 
   absl::Status Create() const;
   absl::StatusOr<std::vector<Checkpoint>> Read(std::span<const size_t> lanes) const;
@@ -38,6 +39,7 @@ class Checkpoints {
   static Write Check(const Record& checkpoint);
 
  private:
+  Store& nonblocking_store_;
   const BlockingStore store_;
   std::vector<Value> keys_;
 };

@@ -11,9 +11,9 @@
 #include <map>
 #include <set>
 
-#include "service/jobs/crew.h"
+#include "service/jobs/job_workers.h"
 #include "service/jobs/launch.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 namespace {
@@ -51,25 +51,26 @@ void Finalize(v1::JobState ending, bool complete, const absl::Status& failure, v
 
 class StoredJobs final : public Jobs {
  public:
-  StoredJobs(Store& store, const Namespaces& namespaces, const Registry& registry,
-             Executor& executor, const JobOptions& options)
-      : book_(store),
+  StoredJobs(Store& store, const Namespaces& namespaces, const Registry& registry, Engine& engine,
+             const JobOptions& options)
+      : job_store_(store),
         registry_(registry),
-        site_{book_, namespaces, store, executor, options.lease, NewRevision(), [this] { Wake(); }},
-        crew_(std::make_unique<Crew>(executor, options.cores)),
+        context_{job_store_,    namespaces,        store, engine, options.lease,
+                 NewRevision(), [this] { Wake(); }},
+        workers_(std::make_unique<JobWorkers>(engine, options.cores)),
         supervisor_([this] { Supervise(); }) {}
 
   ~StoredJobs() override { StopWorking(); }
 
   void StopWorking() override {
     std::unique_lock lock(mutex_);
-    std::unique_ptr<Crew> crew = std::move(crew_);
-    if (crew == nullptr) return;
+    std::unique_ptr<JobWorkers> workers = std::move(workers_);
+    if (workers == nullptr) return;
     const auto jobs = tracked_;
     wake_.notify_all();
     lock.unlock();
     for (const auto& [id, job] : jobs) job->Halt();
-    crew.reset();
+    workers.reset();
     for (const auto& [id, job] : jobs) job->ReleaseLeases();
     supervisor_.join();
   }
@@ -77,13 +78,13 @@ class StoredJobs final : public Jobs {
   absl::StatusOr<v1::Job> Start(const v1::StartJobRequest& request,
                                 const Cancellation& cancellation) override {
     ASSIGN_OR_RETURN(const stored::JobEntry entry,
-                     LaunchJob(site_, registry_, request, cancellation));
+                     LaunchJob(context_, registry_, request, cancellation));
     Wake();
     return Describe(entry);
   }
 
   absl::StatusOr<v1::Job> Get(const std::string& id) override {
-    ASSIGN_OR_RETURN(const stored::JobEntry entry, book_.Read(id));
+    ASSIGN_OR_RETURN(const stored::JobEntry entry, job_store_.Read(id));
     return Describe(entry, /*durable=*/false);
   }
 
@@ -94,7 +95,7 @@ class StoredJobs final : public Jobs {
   }
 
   absl::StatusOr<std::vector<v1::Job>> List() override {
-    ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, book_.ReadAll());
+    ASSIGN_OR_RETURN(std::vector<v1::Job> jobs, job_store_.ReadAll());
     for (v1::Job& job : jobs) {
       if (job.has_end_time()) continue;
       ASSIGN_OR_RETURN(job, Get(job.id()));
@@ -177,7 +178,7 @@ class StoredJobs final : public Jobs {
     const std::string& id = entry.job().id();
     std::shared_ptr<ActiveJob> job = Tracked(id);
     if (job == nullptr) {
-      ASSIGN_OR_RETURN(job, ActiveJob::Load(site_, entry));
+      ASSIGN_OR_RETURN(job, ActiveJob::Load(context_, entry));
       // So that no watcher sees the counts start over.
       if (const absl::Status status = job->Refresh(); !Is(status, kProgressLost)) {
         RETURN_IF_ERROR(status);
@@ -194,9 +195,9 @@ class StoredJobs final : public Jobs {
   // A job to describe, by an entry that has only been read. Unlike tracking it, this needs no
   // commit.
   absl::StatusOr<std::shared_ptr<ActiveJob>> Glance(const stored::JobEntry& entry) {
-    if (!book_.shared()) return Track(entry);
+    if (!job_store_.shared()) return Track(entry);
     if (std::shared_ptr<ActiveJob> job = TrackedUpTo(entry)) return job;
-    return ActiveJob::Load(site_, entry);
+    return ActiveJob::Load(context_, entry);
   }
 
   absl::StatusOr<v1::Job> Describe(const stored::JobEntry& entry, bool durable = true) {
@@ -207,7 +208,7 @@ class StoredJobs final : public Jobs {
     v1::Job shown = job.ok() ? (*job)->Describe() : entry.job();
     if (status.ok()) return shown;
     // Perhaps it has just been tidied away.
-    const absl::StatusOr<stored::JobEntry> again = book_.Read(shown.id());
+    const absl::StatusOr<stored::JobEntry> again = job_store_.Read(shown.id());
     if (again.ok() && HasEnded(*again)) return again->job();
     WriteError(status, *shown.mutable_error());
     return shown;
@@ -215,7 +216,7 @@ class StoredJobs final : public Jobs {
 
   absl::StatusOr<stored::JobEntry> Control(const std::string& id,
                                            absl::FunctionRef<void(stored::JobEntry&)> edit) {
-    ASSIGN_OR_RETURN(stored::JobEntry changed, book_.Change(id, [&](stored::JobEntry& entry) {
+    ASSIGN_OR_RETURN(stored::JobEntry changed, job_store_.Change(id, [&](stored::JobEntry& entry) {
       if (!IsEnding(entry)) edit(entry);
       return !IsEnding(entry);
     }));
@@ -226,7 +227,7 @@ class StoredJobs final : public Jobs {
 
   // Without a failure, it is cancelled.
   absl::StatusOr<stored::JobEntry> BeginEnding(const std::string& id, const absl::Status& failure) {
-    return book_.Change(id, [&](stored::JobEntry& entry) {
+    return job_store_.Change(id, [&](stored::JobEntry& entry) {
       if (IsEnding(entry)) return false;
       entry.set_ending(failure.ok() ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED);
       entry.set_epoch(entry.epoch() + 1);
@@ -257,7 +258,7 @@ class StoredJobs final : public Jobs {
       }
       return ended_here = true;
     };
-    ASSIGN_OR_RETURN(stored::JobEntry ended, book_.Change(ending.job().id(), end));
+    ASSIGN_OR_RETURN(stored::JobEntry ended, job_store_.Change(ending.job().id(), end));
     if (job != nullptr) job->Update(ended);
     if (const v1::Job& shown = ended.job(); ended_here) {
       spdlog::info("job {} ended as {}: {} scanned, {} written, {} failed", shown.id(),
@@ -268,12 +269,12 @@ class StoredJobs final : public Jobs {
   }
 
   absl::Status TidyAway(const stored::JobEntry& entry) {
-    const absl::StatusOr<stored::JobPlan> plan = book_.ReadPlan(entry);
+    const absl::StatusOr<stored::JobPlan> plan = job_store_.ReadPlan(entry);
     if (!plan.ok()) return Is(plan.status(), kJobNotFound) ? absl::OkStatus() : plan.status();
-    if (const auto store = site_.CheckpointStore(entry.job().request()); store.ok()) {
+    if (const auto store = context_.CheckpointStore(entry.job().request()); store.ok()) {
       RETURN_IF_ERROR(Checkpoints(**store, entry.run(), *plan).Remove());
     }
-    return book_.Retire(entry, *plan);
+    return job_store_.Retire(entry, *plan);
   }
 
   void Forget(const std::string& id) {
@@ -285,8 +286,8 @@ class StoredJobs final : public Jobs {
 
   // Catches up with a job, and takes whatever steps towards its end are due.
   absl::Status Attend(const std::string& id) {
-    absl::StatusOr<stored::JobEntry> entry = book_.Read(id);
-    if (entry.ok() && TrackedUpTo(*entry) == nullptr) entry = book_.ReadDurable(id);
+    absl::StatusOr<stored::JobEntry> entry = job_store_.Read(id);
+    if (entry.ok() && TrackedUpTo(*entry) == nullptr) entry = job_store_.ReadDurable(id);
     if (Is(entry.status(), kJobNotFound)) Forget(id);
     RETURN_IF_ERROR(entry.status());
     if (!HasEnded(*entry) && !IsEnding(*entry)) {
@@ -309,7 +310,7 @@ class StoredJobs final : public Jobs {
 
   // Returns whether there was nothing to attend to.
   bool AttendAll() {
-    const absl::StatusOr<std::vector<std::string>> live = book_.LiveIds();
+    const absl::StatusOr<std::vector<std::string>> live = job_store_.LiveIds();
     std::set<std::string> ids;
     if (live.ok()) ids.insert(live->begin(), live->end());
     std::unique_lock lock(mutex_);
@@ -322,7 +323,7 @@ class StoredJobs final : public Jobs {
       const absl::Status status = Attend(id);
       if (status.ok()) continue;
       if (Is(status, kCommitUnknown)) unconfirmed_for_ += std::chrono::steady_clock::now() - start;
-      if (Is(status, kDataCorrupt) && !book_.shared()) FailUnrecorded(id, status);
+      if (Is(status, kDataCorrupt) && !job_store_.shared()) FailUnrecorded(id, status);
       troubled.insert(id);
       if (!troubled_.contains(id)) spdlog::warn("job {} is held up: {}", id, MessageOf(status));
     }
@@ -332,13 +333,13 @@ class StoredJobs final : public Jobs {
     std::vector<std::shared_ptr<ActiveJob>> jobs;
     jobs.reserve(tracked_.size());
     for (const auto& [id, job] : tracked_) jobs.push_back(job);
-    if (crew_ != nullptr) crew_->Assign(std::move(jobs));
+    if (workers_ != nullptr) workers_->Assign(std::move(jobs));
     return live.ok() && ids.empty();
   }
 
   void Supervise() {
     std::unique_lock lock(mutex_);
-    while (crew_ != nullptr) {
+    while (workers_ != nullptr) {
       woken_ = false;
       lock.unlock();
       const bool idle = AttendAll();
@@ -347,9 +348,9 @@ class StoredJobs final : public Jobs {
       // time.
       wake_.wait_for(lock,
                      std::min<Duration>(4 * std::exchange(unconfirmed_for_, {}), kLongestRest),
-                     [this] { return crew_ == nullptr; });
-      const auto news = [this] { return woken_ || crew_ == nullptr; };
-      if (idle && !book_.shared()) {
+                     [this] { return workers_ == nullptr; });
+      const auto news = [this] { return woken_ || workers_ == nullptr; };
+      if (idle && !job_store_.shared()) {
         wake_.wait(lock, news);
       } else {
         wake_.wait_for(lock, kJobPollPeriod, news);
@@ -363,9 +364,9 @@ class StoredJobs final : public Jobs {
     wake_.notify_all();
   }
 
-  const JobBook book_;
+  const JobStore job_store_;
   const Registry& registry_;
-  const JobSite site_;
+  const JobContext context_;
   std::set<std::string> troubled_;  // The supervisor's own, so that it logs each trouble once.
   Duration unconfirmed_for_{};      // Its own too: the time spent on commits that ended unknown.
 
@@ -374,16 +375,16 @@ class StoredJobs final : public Jobs {
   bool woken_ = false;
   std::map<std::string, std::shared_ptr<ActiveJob>> tracked_;
   std::map<std::string, v1::Job> unrecorded_failures_;
-  std::unique_ptr<Crew> crew_;  // Null once it has stopped working.
+  std::unique_ptr<JobWorkers> workers_;  // Null once it has stopped working.
   std::thread supervisor_;
 };
 
 }  // namespace
 
 std::unique_ptr<Jobs> Jobs::Open(Store& store, const Namespaces& namespaces,
-                                 const Registry& registry, Executor& executor,
+                                 const Registry& registry, Engine& engine,
                                  const JobOptions& options) {
-  return std::make_unique<StoredJobs>(store, namespaces, registry, executor, options);
+  return std::make_unique<StoredJobs>(store, namespaces, registry, engine, options);
 }
 
 }  // namespace perigee

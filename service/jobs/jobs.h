@@ -9,7 +9,7 @@
 
 #include "perigee/v1/jobs.pb.h"
 #include "registry/registry.h"
-#include "service/exec/executor.h"
+#include "service/engine/engine.h"
 
 namespace perigee {
 
@@ -25,7 +25,7 @@ class Jobs {
  public:
   // What it is given must outlive it.
   static std::unique_ptr<Jobs> Open(Store& store, const Namespaces& namespaces,
-                                    const Registry& registry, Executor& executor,
+                                    const Registry& registry, Engine& engine,
                                     const JobOptions& options);
   virtual ~Jobs() = default;
 

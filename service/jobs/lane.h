@@ -3,15 +3,12 @@
 #include <chrono>
 #include <memory>
 
-#include "service/exec/visitor.h"
+#include "service/engine/blocking_engine.h"
 #include "service/jobs/checkpoints.h"
 #include "service/jobs/progress.h"
 #include "service/jobs/work.h"
 
 namespace perigee {
-
-// Whether a store's failure may pass by itself.
-bool IsTransient(const absl::Status& status);
 
 // One replica's work on one lane of a job, from a checkpoint that it has read. Used by one thread
 // at a time. Its operations wait for the store.
@@ -27,7 +24,7 @@ class Lane {
     const Work& work;
     const stored::JobPlan& plan;
     const Checkpoints& checkpoints;
-    Executor& executor;
+    Engine& engine;
     uint64_t owner;
     std::chrono::milliseconds lease;
     uint32_t epoch;
@@ -40,7 +37,7 @@ class Lane {
 
   Lane(std::shared_ptr<const Shift> shift, size_t number, Checkpoint checkpoint)
       : shift_(std::move(shift)),
-        visitor_{shift_->executor, shift_->cancellation, shift_->work.gate},
+        engine_{shift_->engine, shift_->cancellation, shift_->work.concurrency_key},
         number_(number),
         checkpoint_(std::move(checkpoint)) {}
 
@@ -56,11 +53,15 @@ class Lane {
   void Release();
 
  private:
+  class LanePage;
+
   absl::StatusOr<Report> RunPage(size_t limit, const Allowance& allowance);
-  // `writes` starts with a place for the checkpoint's.
-  absl::Status CommitPage(stored::Checkpoint next, std::vector<Write> writes,
-                          const Allowance& allowance);
   absl::Status RunPending(const Allowance& allowance);
+  // Does the work on a pending key, and counts it in `next`. Fails if it must be tried again later.
+  absl::Status RunAlone(Pass& pass, ValueView key, stored::Checkpoint& next,
+                        const Allowance& allowance) const;
+  // If it succeeds, the page's checkpoint becomes the lane's.
+  absl::Status Execute(LanePage& page);
 
   const stored::JobPlan::Lane& route() const {
     return shift_->plan.lanes(static_cast<int>(number_));
@@ -70,7 +71,6 @@ class Lane {
   const Target& written_set() const {
     return shift_->work.destination ? *shift_->work.destination : selection().target();
   }
-  BlockingStore records_store() const { return BlockingStore(*written_set().space.store); }
   Tally TallyFor(stored::Checkpoint& next, const Allowance& allowance) const {
     return {next, selection().target().name.set, allowance};
   }
@@ -78,7 +78,7 @@ class Lane {
   Write WriteOf(stored::Checkpoint& next) const;
 
   const std::shared_ptr<const Shift> shift_;
-  const Visitor visitor_;
+  const BlockingEngine engine_;
   const size_t number_;
   Checkpoint checkpoint_;
 };

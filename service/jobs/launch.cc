@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "registry/modules.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 namespace {
@@ -23,9 +23,9 @@ std::string RandomName() {
   return NameFrom(std::uniform_int_distribution<uint64_t>()(random));
 }
 
-absl::StatusOr<stored::JobEntry> FindRepeated(const JobBook& book, const std::string& id,
+absl::StatusOr<stored::JobEntry> FindRepeated(const JobStore& job_store, const std::string& id,
                                               const v1::StartJobRequest& request) {
-  ASSIGN_OR_RETURN(stored::JobEntry entry, book.ReadDurable(id));
+  ASSIGN_OR_RETURN(stored::JobEntry entry, job_store.ReadDurable(id));
   // A NaN among the arguments equals itself only as bytes, and columns have no order as bytes.
   const v1::StartJobRequest& first = entry.job().request();
   if (first.SerializeAsString() == request.SerializeAsString() ||
@@ -78,13 +78,13 @@ absl::StatusOr<stored::JobPlan> PlanFor(const Work& work) {
   return plan;
 }
 
-absl::Status StoreJob(const JobSite& site, const stored::JobEntry& entry,
+absl::Status StoreJob(const JobContext& context, const stored::JobEntry& entry,
                       const stored::JobPlan& plan, const Definitions& code) {
-  ASSIGN_OR_RETURN(Store* const store, site.CheckpointStore(entry.job().request()));
+  ASSIGN_OR_RETURN(Store* const store, context.CheckpointStore(entry.job().request()));
   const Checkpoints checkpoints(*store, entry.run(), plan);
   absl::Status status = checkpoints.Create();
   if (status.ok()) {
-    status = site.book.Create(entry, plan, code);
+    status = context.job_store.Create(entry, plan, code);
     if (status.ok() || Is(status, kCommitUnknown)) return status;
   }
   checkpoints.Remove().IgnoreError();
@@ -93,7 +93,7 @@ absl::Status StoreJob(const JobSite& site, const stored::JobEntry& entry,
 
 }  // namespace
 
-absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& registry,
+absl::StatusOr<stored::JobEntry> LaunchJob(const JobContext& context, const Registry& registry,
                                            const v1::StartJobRequest& request,
                                            const Cancellation& cancellation) {
   RETURN_IF_ERROR(CheckJobRequest(request));
@@ -101,17 +101,17 @@ absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& 
   const std::string id =
       repeatable ? NameFrom(HashKey(Value::String(request.request_id()))) : RandomName();
   if (repeatable) {
-    absl::StatusOr<stored::JobEntry> first = FindRepeated(site.book, id, request);
+    absl::StatusOr<stored::JobEntry> first = FindRepeated(context.job_store, id, request);
     if (!Is(first.status(), kJobNotFound)) return first;
   }
-  ASSIGN_OR_RETURN(const std::vector<std::string> live, site.book.LiveIds());
+  ASSIGN_OR_RETURN(const std::vector<std::string> live, context.job_store.LiveIds());
   if (live.size() >= kMaxLiveJobs) {
     return Error(kTooManyJobs, "{} jobs are running or paused, which is the limit", live.size());
   }
 
-  ASSIGN_OR_RETURN(const Namespace space, site.namespaces.Find(request.namespace_()));
-  ASSIGN_OR_RETURN(const Store* const checkpoint_store, site.CheckpointStore(request));
-  if (site.main_store.evicts() || checkpoint_store->evicts()) return StoreEvictsError("a job");
+  ASSIGN_OR_RETURN(const Namespace space, context.namespaces.Find(request.namespace_()));
+  ASSIGN_OR_RETURN(const Store* const checkpoint_store, context.CheckpointStore(request));
+  if (context.main_store.evicts() || checkpoint_store->evicts()) return StoreEvictsError("a job");
   std::vector<std::string> sets = {request.set()};
   if (request.set().empty()) {
     ASSIGN_OR_RETURN(sets, BlockingStore(*space.store).ListSets(request.namespace_()));
@@ -122,8 +122,8 @@ absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& 
   Linker linker(pinned);
   ASSIGN_OR_RETURN(const Work work, Work::Compile(request, space, sets, pinned, linker));
   if (work.udf) {
-    const Visitor visitor{site.executor, cancellation, work.gate};
-    RETURN_IF_ERROR(visitor.CheckCallable(*work.udf));
+    const BlockingEngine engine{context.engine, cancellation, work.concurrency_key};
+    RETURN_IF_ERROR(engine.CheckCallable(*work.udf));
   }
   ASSIGN_OR_RETURN(const stored::JobPlan plan, PlanFor(work));
 
@@ -138,8 +138,8 @@ absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& 
   WriteTime(NowMillis(), *job.mutable_create_time());
 
   RETURN_IF_ERROR(cancellation.status());
-  const absl::Status status = StoreJob(site, entry, plan, code);
-  if (Is(status, kConflict)) return FindRepeated(site.book, id, request);
+  const absl::Status status = StoreJob(context, entry, plan, code);
+  if (Is(status, kConflict)) return FindRepeated(context.job_store, id, request);
   RETURN_IF_ERROR(status);
   return entry;
 }

@@ -8,7 +8,7 @@ namespace perigee {
 
 // Checks the request, pins its code, and stores the job. If its request_id has a job already, it
 // returns that. Waits for the stores.
-absl::StatusOr<stored::JobEntry> LaunchJob(const JobSite& site, const Registry& registry,
+absl::StatusOr<stored::JobEntry> LaunchJob(const JobContext& context, const Registry& registry,
                                            const v1::StartJobRequest& request,
                                            const Cancellation& cancellation);
 

@@ -19,8 +19,8 @@ absl::StatusOr<Pacer::Grant> Pacer::Take(uint32_t rate, size_t wanted) {
   while (records_ <= 0) {
     if (!booked_) {
       slice_start_ = std::max(slice_end_, Clock::now());
-      if (book_.shared()) {
-        ASSIGN_OR_RETURN(slice_start_, book_.BookTime(run_, length));
+      if (job_store_.shared()) {
+        ASSIGN_OR_RETURN(slice_start_, job_store_.BookTime(run_, length));
       }
       slice_end_ = slice_start_ + length;
       booked_ = true;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "service/jobs/job_book.h"
+#include "service/jobs/job_store.h"
 
 namespace perigee {
 
@@ -20,7 +20,7 @@ class Pacer {
     Clock::time_point retry{};  // If there are none.
   };
 
-  Pacer(const JobBook& book, std::string run) : book_(book), run_(std::move(run)) {}
+  Pacer(const JobStore& job_store, std::string run) : job_store_(job_store), run_(std::move(run)) {}
 
   // Up to `wanted` records, at `rate` a second; 0 is no limit. It may wait for the store.
   absl::StatusOr<Grant> Take(uint32_t rate, size_t wanted);
@@ -28,7 +28,7 @@ class Pacer {
   void Settle(size_t granted, size_t used);
 
  private:
-  const JobBook& book_;
+  const JobStore& job_store_;
   const std::string run_;
 
   std::mutex mutex_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "service/exec/batch.h"
+#include "service/engine/batch.h"
 #include "service/jobs/entries.h"
 
 namespace perigee {

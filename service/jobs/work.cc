@@ -1,7 +1,7 @@
 #include "service/jobs/work.h"
 
 #include "record/bins.h"
-#include "service/rpc/transform_spec.h"
+#include "service/wire/transform_spec.h"
 
 namespace perigee {
 namespace {
@@ -85,7 +85,7 @@ absl::StatusOr<Work> Work::Compile(const v1::StartJobRequest& request, const Nam
   if (!request.to_set().empty()) {
     work.destination = Target{{request.namespace_(), request.to_set()}, space};
   }
-  work.gate = linker.Gate();
+  work.concurrency_key = linker.ConcurrencyKey();
   return work;
 }
 

@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "perigee/v1/jobs.pb.h"
-#include "service/exec/selection.h"
-#include "service/exec/udf.h"
-#include "service/rpc/arguments.h"
+#include "registry/udf.h"
+#include "service/engine/operations.h"
+#include "service/engine/selection.h"
+#include "service/wire/arguments.h"
 
 namespace perigee {
 
@@ -32,7 +33,7 @@ struct Work {
   int64_t ttl = kTtlKeep;
   bool dry_run = false;
   v1::Format format = v1::FORMAT_UNSPECIFIED;
-  std::string gate;
+  std::string concurrency_key;
 };
 
 // Does the work in one pass, whose items are the records that may be written.

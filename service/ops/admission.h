@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "service/exec/load.h"
+#include "service/engine/load.h"
 
 namespace perigee {
 

@@ -11,11 +11,11 @@
 #include <future>
 #include <mutex>
 
+#include "base/address.h"
 #include "runtime/lua/memory_budget.h"
 #include "runtime/lua/usage.h"
 #include "service/jobs/jobs.h"
 #include "service/ops/watched_files.h"
-#include "service/rpc/address.h"
 
 namespace perigee {
 namespace {
@@ -84,11 +84,11 @@ class Scrape {
   std::map<std::string, prometheus::MetricFamily> families_;
 };
 
-void ScrapeRequests(const Reception& reception, Scrape& out) {
-  for (const auto& [method, meter] : reception.meters) {
+void ScrapeRequests(const MetricSources& sources, Scrape& out) {
+  for (const auto& [method, meter] : sources.methods) {
     out.Metered("perigee_rpc", meter, {{"method", method}});
   }
-  const Admission& admission = reception.admission;
+  const Admission& admission = sources.admission;
   out.Gauge("perigee_calls_in_flight", "Requests held.", admission.held().calls);
   out.Gauge("perigee_calls_limit", "--max-calls.", admission.limit().calls);
   out.Gauge("perigee_request_bytes", "The size of the requests held.", admission.held().bytes);
@@ -197,32 +197,29 @@ void ScrapeProcess(Scrape& out) {
 
 class ServerCollector final : public prometheus::Collectable {
  public:
-  ServerCollector(const Reception& reception, const AllStoreMeters& stores, Backend& backend)
-      : reception_(reception), stores_(stores), backend_(backend) {}
+  explicit ServerCollector(const MetricSources& sources) : sources_(sources) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     Scrape out;
-    out.Gauge("perigee_store_up", "1 while the main store answers.", backend_.store_up);
+    out.Gauge("perigee_store_up", "1 while the main store answers.", sources_.health.store_up);
     out.Gauge("perigee_broken_credential_files", "Auth or TLS files that could not be reloaded.",
               WatchedFiles::broken());
-    out.Counter("perigee_shed_total", "Requests refused for overload.", reception_.admission.shed(),
+    out.Counter("perigee_shed_total", "Requests refused for overload.", sources_.admission.shed(),
                 {{"bound", "server"}});
-    out.Counter("perigee_shed_total", "", backend_.executor.gates().shed(), {{"bound", "module"}});
+    out.Counter("perigee_shed_total", "", sources_.limiter.shed(), {{"bound", "module"}});
     out.Gauge("perigee_calls_waiting", "Batches that wait for their module's turn.",
-              backend_.executor.gates().waiting());
-    ScrapeRequests(reception_, out);
+              sources_.limiter.waiting());
+    ScrapeRequests(sources_, out);
     ScrapeFunctions(out);
-    ScrapeStores(stores_, out);
-    if (backend_.store_up) ScrapeJobs(job_lister_.List(), out);
+    ScrapeStores(sources_.stores, out);
+    if (sources_.health.store_up) ScrapeJobs(job_lister_.List(), out);
     ScrapeProcess(out);
     return out.Take();
   }
 
  private:
-  const Reception& reception_;
-  const AllStoreMeters& stores_;
-  Backend& backend_;
-  mutable JobLister job_lister_{backend_.jobs};
+  const MetricSources sources_;
+  mutable JobLister job_lister_{sources_.jobs};
 };
 
 class PrometheusEndpoint final : public MetricsEndpoint {
@@ -247,12 +244,10 @@ class PrometheusEndpoint final : public MetricsEndpoint {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
-    const std::string& listen, const Reception& reception, const AllStoreMeters& stores,
-    Backend& backend) {
+    const std::string& listen, const MetricSources& sources) {
   RETURN_IF_ERROR(CheckCanListen(listen));
   try {
-    return std::make_unique<PrometheusEndpoint>(
-        listen, std::make_shared<ServerCollector>(reception, stores, backend));
+    return std::make_unique<PrometheusEndpoint>(listen, std::make_shared<ServerCollector>(sources));
   } catch (const std::exception& error) {
     return Error(kInvalidConfig, "cannot serve metrics on {}: {}", listen, error.what());
   }

@@ -50,6 +50,9 @@ class MeteredStore final : public Store {
                Done done) override {
     store_->Reserve(set, key, duration, std::move(done));
   }
+  absl::StatusOr<std::unique_ptr<BackupReader>> StartBackup() override {
+    return store_->StartBackup();
+  }
 
  private:
   void CountCommit(std::span<const Write> writes, Meter::Clock::time_point started) {

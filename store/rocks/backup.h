@@ -18,6 +18,7 @@
 
 #include "base/error.h"
 #include "record/record.h"
+#include "store/store.h"
 
 namespace rocksdb {
 class Iterator;
@@ -31,15 +32,14 @@ struct JournaledRecord;
 // The database as it is when this is made. It needs no room on the disk, but files that compactions
 // replace stay until it is destroyed, which must be before the database is. For one thread at a
 // time.
-class Backup {
+class Backup final : public BackupReader {
  public:
   // `at` goes over the records under their own keys, and `journaled` are those in the journal.
   Backup(std::unique_ptr<rocksdb::Iterator> at, const std::vector<JournaledRecord>& journaled);
-  ~Backup();
+  ~Backup() override;
 
-  bool ended() const { return at_ == nullptr && unread_.empty(); }
-  // The next bytes, valid until the next call. Waits for the disk. Requires !ended().
-  absl::StatusOr<std::string_view> Read(size_t max_bytes);
+  bool ended() const override { return at_ == nullptr && unread_.empty(); }
+  absl::StatusOr<std::string_view> Read(size_t max_bytes) override;
 
  private:
   absl::Status MakeFrame();

@@ -4,16 +4,14 @@
 #include <thread>
 
 #include "base/periodic_task.h"
+#include "base/scheduler.h"
 #include "base/text.h"
-#include "base/worker_pool.h"
 #include "store/rocks/cache.h"
 #include "store/rocks/database.h"
 #include "store/rocks/group_commit.h"
 
 namespace perigee {
 namespace {
-
-constexpr Reason kBackupUnsupported{absl::StatusCode::kFailedPrecondition, "BACKUP_UNSUPPORTED"};
 
 size_t DiskThreads() { return std::clamp<size_t>(std::thread::hardware_concurrency(), 4, 16); }
 
@@ -66,7 +64,9 @@ class FileStore final : public Store {
     readers_.Post([this, &ns, done = std::move(done)]() mutable { done(database_->ListSets(ns)); });
   }
 
-  Database& database() { return *database_; }
+  absl::StatusOr<std::unique_ptr<BackupReader>> StartBackup() override {
+    return std::unique_ptr<BackupReader>(database_->StartBackup());
+  }
 
  private:
   // Without this a quiet store would keep its journal in memory, and its old values on the disk.
@@ -96,8 +96,8 @@ class FileStore final : public Store {
   std::unique_ptr<Database> database_;
   RecordCache cache_;
   GroupCommitter committer_{*database_, cache_};
-  WorkerPool readers_{DiskThreads()};
-  WorkerPool scanners_{DiskThreads()};  // Apart, so that no read queues behind a job's scans.
+  TaskGroup readers_{DiskThreads()};
+  TaskGroup scanners_{DiskThreads()};  // Apart, so that no read queues behind a job's scans.
   Compactor compactor_;
   PeriodicTask tidier_;
 };
@@ -113,12 +113,6 @@ absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& director
                        fmt::format("data directory '{}'", Printable(directory, 1024)));
   }
   return std::make_unique<FileStore>(*std::move(database), memory_bytes / 2, options.tidy_period);
-}
-
-absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store) {
-  if (auto* file = dynamic_cast<FileStore*>(&store)) return file->database().StartBackup();
-  return Error(kBackupUnsupported,
-               "only a file: store is backed up this way; a database has tools of its own");
 }
 
 }  // namespace perigee

@@ -14,7 +14,4 @@ namespace perigee {
 absl::StatusOr<std::unique_ptr<Store>> OpenFileStore(const std::string& directory,
                                                      const StoreOptions& options);
 
-// All that `store` holds now, unless it is of another kind. May wait for the disk.
-absl::StatusOr<std::unique_ptr<Backup>> StartBackup(Store& store);
-
 }  // namespace perigee

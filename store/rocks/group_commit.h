@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "base/worker_pool.h"
+#include "base/scheduler.h"
 #include "store/rocks/cache.h"
 #include "store/rocks/database.h"
 
@@ -55,7 +55,7 @@ class GroupCommitter {
   uint64_t free_bytes_ = 0;
   bool full_ = false;
 
-  WorkerPool writer_{1};
+  TaskGroup writer_{1};
 };
 
 }  // namespace perigee

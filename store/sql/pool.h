@@ -6,7 +6,7 @@
 #include <mutex>
 #include <type_traits>
 
-#include "base/worker_pool.h"
+#include "base/scheduler.h"
 #include "store/sql/address.h"
 #include "store/sql/connection.h"
 #include "store/store.h"
@@ -74,7 +74,7 @@ class Pool {
   Clock::duration back_off_{};
   Clock::time_point retry_at_;
 
-  WorkerPool threads_;  // Last, so that it ends first.
+  TaskGroup threads_;  // Last, so that it ends first.
 };
 
 }  // namespace perigee::sql

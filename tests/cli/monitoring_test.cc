@@ -9,7 +9,7 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/modules.pb.h"
 #include "record/json.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 #include "tests/support/eventually.h"
 #include "tests/support/process.h"
 #include "tests/support/values.h"

@@ -7,7 +7,7 @@
 #include "cli/messages.h"
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/records.pb.h"
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 #include "tests/support/process.h"
 #include "tests/support/values.h"
 

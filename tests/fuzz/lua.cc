@@ -106,20 +106,20 @@ void CheckSandboxed(ValueView bins, const std::string& source, bool generated) {
   for (int call = 0; call < 2; ++call) {
     const Record record(key, {.generation = 1}, bins.as_map());
     Watch watch({.time = std::chrono::milliseconds(15), .memory_bytes = 2 << 20}, never);
-    lua::RecordEffect effect;
+    RecordEffect effect;
     const absl::Status status = runner.CallOnRecord({set, key, record, {}, 0}, watch, effect);
     if (ReachedLimit(status)) return;
     if (!status.ok()) {
       RequireClear(status);
       const std::string_view message = MessageOf(status);
-      Require(!generated || (Is(status, lua::kUdfRaised) &&
+      Require(!generated || (Is(status, kUdfRaised) &&
                              message.find("no round trip") == std::string_view::npos),
               "the calls are made, and decoding undoes encoding", message);
       continue;
     }
     RequireCanonical(effect.result);
     RequireOk(CheckValue(effect.result), "a result is within the limits");
-    if (effect.action != lua::RecordEffect::Action::kWrite) continue;
+    if (effect.action != RecordEffect::Action::kWrite) continue;
     RequireCanonical(effect.bins.value());
     RequireOk(CheckBins(effect.bins), "saved bins are within the limits");
     Require(!effect.bins.empty() && !HasNilBins(effect.bins), "saved bins have values");

@@ -408,11 +408,11 @@ void CheckAgainstModel(ValueView bins, Choices choices) {
     const Value arg = Value::Int(number++);
     const std::array<ValueView, 1> args = {arg};
     Watch watch({.time = std::chrono::minutes(1)}, never);
-    lua::RecordEffect effect;
+    RecordEffect effect;
     RequireOk(runner.CallOnRecord({set, key, record, args, 0}, watch, effect), property);
     RequireSame(effect.result, result, property);
 
-    using Action = lua::RecordEffect::Action;
+    using Action = RecordEffect::Action;
     Require((effect.action != Action::kNone) == saved.has_value(), property);
     if (!saved) continue;
     const MapView written = effect.action == Action::kWrite ? effect.bins : MapView();

@@ -94,10 +94,9 @@ class FaultTest : public testing::Test {
  protected:
   struct Replica {
     Replica(FaultTest& test, std::chrono::milliseconds lease)
-        : jobs(Jobs::Open(test.store_, test.namespaces_, *test.registry_, executor, {1, lease})) {}
+        : jobs(Jobs::Open(test.store_, test.namespaces_, *test.registry_, engine, {1, lease})) {}
 
-    TaskPool pool{1};
-    Executor executor{{}, 4, ServerOptions().max_load, pool};
+    Engine engine{{.max_load = ServerOptions().max_load}};
     std::unique_ptr<Jobs> jobs;
   };
 

@@ -3,7 +3,7 @@
 
 #include "perigee/v1/executor.pb.h"
 #include "registry/functions/overloads.h"
-#include "service/pushdown/stock_functions.h"
+#include "service/engine/pushdown/stock_functions.h"
 #include "store/read_only.h"
 #include "tests/jobs/sets.h"
 #include "tests/support/databases.h"

@@ -173,7 +173,7 @@ TEST_F(PackagesTest, WhatALinkerUsedRunsWithoutTheRegistry) {
   // The second finds it already compiled.
   for (const Linker& linker : {Linker(*snapshot), Linker(*snapshot)}) {
     EXPECT_EQ(Evaluated("main.s.total()", linker), "42");
-    EXPECT_EQ(linker.Gate(), "a/ main.s.total scratch.s.forty");
+    EXPECT_EQ(linker.ConcurrencyKey(), "a/ main.s.total scratch.s.forty");
     const Snapshot copy(linker.Used());
     EXPECT_EQ(Evaluated("main.s.total()", Linker(copy)), "42");
     EXPECT_THAT(Evaluated("main.s.unused()", Linker(copy)), HasSubstr("UNKNOWN_FUNCTION"));

@@ -7,10 +7,10 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/jobs.pb.h"
 #include "service/access/keyring.h"
-#include "service/access/reach.h"
 #include "service/access/rules.h"
+#include "service/access/scope_checker.h"
+#include "service/api/router.h"
 #include "service/ops/watched_files.h"
-#include "service/rpc/router.h"
 #include "tests/support/eventually.h"
 #include "tests/support/process.h"
 #include "tests/support/service.h"
@@ -264,7 +264,7 @@ TEST_F(AccessTest, ALimitedPrincipalNeitherSeesNorControlsOthersJobs) {
   EXPECT_EQ(CallJson(tenant, "Records.ListSets", "{}"), "{}");
 }
 
-// Reach knows fields by name, so a new one must be given a meaning or be listed here.
+// ScopeChecker knows fields by name, so a new one must be given a meaning or be listed here.
 TEST_F(AccessTest, NoFieldOfARequestEscapesJudgement) {
   const std::set<std::string> naming_nothing = {"args_json",
                                                 "bins",
@@ -308,7 +308,8 @@ TEST_F(AccessTest, NoFieldOfARequestEscapesJudgement) {
       if (field->type() != field->TYPE_STRING || naming_nothing.contains(field->name()) ||
           (global_name && field->name() == "name"))
         continue;
-      EXPECT_NE(Reach::MeaningOf(*field), Reach::Meaning::kNothing) << field->full_name();
+      EXPECT_NE(ScopeChecker::MeaningOf(*field), ScopeChecker::Meaning::kNothing)
+          << field->full_name();
     }
   }
 }
@@ -426,8 +427,8 @@ TEST_F(AccessTest, TheProbesPortServesHealthAloneAndWithoutTls) {
   }
 }
 
-TEST(Reach, FindsCatalogsWhereverARequestCanNameOne) {
-  Reach reach([](std::string_view name) { return name == "own" || name == "theirs"; });
+TEST(ScopeChecker, FindsCatalogsWhereverARequestCanNameOne) {
+  ScopeChecker reach([](std::string_view name) { return name == "own" || name == "theirs"; });
   reach.Learn(*v1::QueryRequest::descriptor());
   const Principal tenant{.name = "tenant", .catalogs = {false, {"own"}}};
   const auto check = [&](const std::string& fields) {

@@ -99,7 +99,7 @@ TEST_F(ApplyTest, ErrorsCarryTheirFactsHoweverLongTheyAre) {
   const auto request =
       MessageFrom<v1::ApplyRequest>(Request("shout", "'key':{'int':1},'options':{'log':true}"));
   const absl::Status status = client().Call<v1::ApplyResult>("Executor.Apply", request).status();
-  EXPECT_FAILS(status, lua::kUdfRaised, "counter.lua:15:");
+  EXPECT_FAILS(status, kUdfRaised, "counter.lua:15:");
   auto facts = FactsOf(status);
   EXPECT_EQ(facts["module"], "counter");
   EXPECT_EQ(facts["version"], "1");

@@ -6,7 +6,7 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/functions.pb.h"
 #include "record/json.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 #include "tests/support/service.h"
 
 namespace perigee {

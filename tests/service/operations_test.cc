@@ -1,8 +1,8 @@
 // Readiness, draining, overload, containers' limits and idempotency keys.
 #include <thread>
 
+#include "base/resources.h"
 #include "perigee/v1/executor.pb.h"
-#include "service/ops/resources.h"
 #include "tests/support/eventually.h"
 #include "tests/support/redis.h"
 #include "tests/support/service.h"

@@ -2,7 +2,7 @@
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
 #include "record/limits.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 #include "tests/support/process.h"
 #include "tests/support/service.h"
 

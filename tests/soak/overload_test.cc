@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "perigee/v1/executor.pb.h"
-#include "service/rpc/grpc_forms.h"
-#include "service/rpc/router.h"
+#include "service/api/router.h"
+#include "service/transport/grpc/forms.h"
 #include "tests/soak/memory.h"
 #include "tests/soak/settings.h"
 #include "tests/support/process.h"

@@ -8,7 +8,7 @@
 #include <random>
 #include <string>
 
-#include "service/rpc/client.h"
+#include "service/transport/grpc/client.h"
 #include "tests/support/process.h"
 #include "tests/support/redis.h"
 #include "tests/support/relay.h"

@@ -9,7 +9,7 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/modules.pb.h"
 #include "perigee/v1/records.pb.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 #include "tests/jobs/sets.h"
 #include "tests/soak/settings.h"
 #include "tests/support/eventually.h"

@@ -10,8 +10,8 @@
 #include "perigee/v1/modules.pb.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
+#include "service/api/router.h"
 #include "service/ops/log.h"
-#include "service/rpc/router.h"
 
 namespace perigee {
 namespace {

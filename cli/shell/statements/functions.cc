@@ -11,7 +11,7 @@
 #include "cli/shell/syntax.h"
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/functions.pb.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee::shell {
 namespace {

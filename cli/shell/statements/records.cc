@@ -6,7 +6,7 @@
 #include "cli/shell/statement.h"
 #include "cli/shell/syntax.h"
 #include "perigee/v1/records.pb.h"
-#include "service/rpc/wire.h"
+#include "service/wire/wire.h"
 
 namespace perigee::shell {
 namespace {

@@ -193,7 +193,7 @@ void Client::Settle(const Address& from, std::span<Call* const> calls) {
   if (!now.empty()) Dispatch(now);
   if (!later.empty()) {
     const std::chrono::milliseconds pause = PauseAfter(later[0]->attempts);
-    timers_.After(pause, [this, later = std::move(later)] { Dispatch(later); });
+    timers_.PostAfter(pause, [this, later = std::move(later)] { Dispatch(later); });
   }
 }
 
@@ -268,7 +268,7 @@ void Client::NoteServed(uint16_t slot) {
 void Client::RefreshSoon() {
   const std::lock_guard lock(mutex_);
   if (std::exchange(refreshing_, true)) return;
-  timers_.After(kRefreshPause, [this, member = members_[refreshes_++ % members_.size()]] {
+  timers_.PostAfter(kRefreshPause, [this, member = members_[refreshes_++ % members_.size()]] {
     Send(SlotsQuery(member), [this, member](const Result& slots) {
       if (slots.ok()) AdoptSlots(member, *slots);
       const std::lock_guard relock(mutex_);

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "base/scheduler.h"
 #include "store/redis/client/node.h"
-#include "store/redis/client/timers.h"
 
 namespace perigee::redis {
 
@@ -36,7 +36,7 @@ class Client {
   Result Ask(Command command);
 
   void After(std::chrono::milliseconds pause, absl::AnyInvocable<void()> task) {
-    timers_.After(pause, std::move(task));
+    timers_.PostAfter(pause, std::move(task));
   }
 
   const Options& options() const { return options_; }
@@ -82,7 +82,7 @@ class Client {
   std::atomic<int> unserved_slot_ = kNoOutage;
   Clock::time_point outage_began_;
 
-  Timers timers_;
+  TaskGroup timers_{1};
 };
 
 }  // namespace perigee::redis

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/scheduler.h"
 #include "base/text.h"
-#include "base/worker_pool.h"
 #include "store/conditions.h"
 #include "store/read_only.h"
 #include "store/redis/hashes/hash_set.h"
@@ -153,7 +153,7 @@ class HashSource final : public Store {
   const std::unique_ptr<RedisStore> own_;
   const HashSets sets_;
   KeyListings listings_;
-  WorkerPool workers_{2};
+  TaskGroup workers_{2};
   PeriodicTask tidier_{[this] {
     listings_.DropIdle();
     return absl::Seconds(30);

@@ -4,8 +4,8 @@
 
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/modules.pb.h"
-#include "service/rpc/router.h"
-#include "service/rpc/wire.h"
+#include "service/api/router.h"
+#include "service/wire/wire.h"
 
 namespace perigee::soak {
 namespace {

@@ -1,0 +1,1 @@
+perigee_library(access perigee_ops OpenSSL::Crypto)

@@ -1,0 +1,1 @@
+perigee_library(api perigee_access)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+
+#include "service/api/router.h"
+
+namespace perigee {
+
+// A stream of replies that are made one at a time, on threads that may wait. It holds no thread and
+// does no work while the client has yet to take the last one, so its memory stays flat.
+template <typename Reply>
+class ReplyStream {
+ public:
+  explicit ReplyStream(Call& call) : call_(call) {}
+  virtual ~ReplyStream() = default;
+
+  void Start() {
+    call_.Block([this] {
+      const absl::Status status = Open();
+      status.ok() ? SendNext() : call_.Finish(status);
+    });
+  }
+
+ protected:
+  virtual absl::Status Open() = 0;
+  virtual bool ended() const = 0;
+  // Does a little more of the work, and counts in `reply_bytes_` what it adds to the reply.
+  virtual absl::Status Extend(Reply& reply) = 0;
+  virtual void Seal(Reply& /*reply*/) {}
+
+  // Well within the 4 MiB that clients take by default.
+  static constexpr size_t kFullReplyBytes = size_t{1} << 20;
+  bool full() const { return reply_bytes_ >= kFullReplyBytes; }
+
+  size_t reply_bytes_ = 0;
+
+ private:
+  void SendNext() {
+    using std::chrono::milliseconds;
+    // Not the call's arena, which would grow for as long as the stream lasts.
+    google::protobuf::Arena arena;
+    auto& reply = *google::protobuf::Arena::CreateMessage<Reply>(&arena);
+    const auto start = std::chrono::steady_clock::now();
+    for (reply_bytes_ = 0; !ended() && reply_bytes_ < kFullReplyBytes / 4;) {
+      if (const absl::Status status = Extend(reply); !status.ok()) return call_.Finish(status);
+      // Even a filter that matches nothing gives a sign of life now and then.
+      const milliseconds patience(reply_bytes_ > 0 ? 100 : 1000);
+      if (std::chrono::steady_clock::now() - start > patience) break;
+    }
+    Seal(reply);
+    call_.Send(reply, [this](bool ok) {
+      if (!ok) return call_.Finish(Error(kCancelled, "the client has gone"));
+      if (ended()) return call_.Finish(absl::OkStatus());
+      call_.Block([this] { SendNext(); });
+    });
+  }
+
+  Call& call_;
+};
+
+}  // namespace perigee

@@ -1,0 +1,1 @@
+perigee_library(engine perigee_registry)

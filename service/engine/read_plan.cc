@@ -1,0 +1,106 @@
+#include "service/engine/read_plan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "record/limits.h"
+
+namespace perigee {
+namespace {
+
+constexpr size_t kSliceGrowth = 16;
+constexpr size_t kCarefulSliceKeys = 16;
+constexpr size_t kTrustingSliceKeys = 128;
+
+static_assert(ReadPlan::kSafeKeys * kMaxRecordBytes <= kMaxBatchReadBytes);
+
+size_t HeldBytes(const Record& record) { return record ? record.stored().size() : 0; }
+
+}  // namespace
+
+absl::Status BatchReadLimitError() {
+  return Error(kLimitExceeded, "the batch's reads have reached the limit of {} bytes",
+               kMaxBatchReadBytes);
+}
+
+ReadPlan::ReadPlan(std::span<const ValueView> keys, std::span<Record> records, bool expects_small)
+    : keys_(keys), records_(records), first_slice_(expects_small ? kTrustingSliceKeys : kSafeKeys) {
+  if (!samples_) return;
+  thread_local std::minstd_rand random(std::random_device{}());
+  position_ = random() % keys.size();
+  // Near the golden ratio, so that the sample is spread evenly from its start.
+  stride_ = keys.size() * 618 / 1000;
+  while (std::gcd(stride_, keys.size()) != 1) ++stride_;
+}
+
+bool ReadPlan::Next() {
+  TakeSlice();
+  if (samples_ && done_ < keys_.size() && bytes_ * keys_.size() > kMaxBatchReadBytes * done_) {
+    samples_ = false;
+    done_ = bytes_ = 0;
+    std::ranges::fill(records_, Record());
+  }
+  const size_t left = keys_.size() - done_;
+  if (left == 0 || bytes_ >= kMaxBatchReadBytes) {
+    if (bytes_ >= kMaxBatchReadBytes) CutAtLimit();
+    return false;
+  }
+  if (samples_) {
+    Sample(std::min(left, done_ == 0 ? first_slice_ : kSliceGrowth * done_));
+  } else {
+    InOrder(keys_.size() <= first_slice_ ? left : std::min(left, kCarefulSliceKeys));
+  }
+  return true;
+}
+
+void ReadPlan::TakeSlice() {
+  for (size_t i = 0; i < slice_records_.size(); ++i) {
+    const size_t bytes = HeldBytes(slice_records_[i]);
+    bytes_ += bytes;
+    largest_ = std::max(largest_, bytes);
+    if (samples_) records_[sample_positions_[i]] = std::move(slice_records_[i]);
+  }
+  done_ += slice_records_.size();
+}
+
+void ReadPlan::Sample(size_t count) {
+  sample_positions_.resize(count);
+  sample_keys_.resize(count);
+  sample_records_.resize(count);
+  for (size_t i = 0; i < count; ++i) {
+    sample_positions_[i] = static_cast<uint32_t>(position_);
+    sample_keys_[i] = keys_[position_];
+    position_ += stride_;
+    if (position_ >= keys_.size()) position_ -= keys_.size();
+  }
+  slice_keys_ = sample_keys_;
+  slice_records_ = sample_records_;
+}
+
+void ReadPlan::InOrder(size_t count) {
+  slice_keys_ = keys_.subspan(done_, count);
+  slice_records_ = records_.subspan(done_, count);
+}
+
+// At the same key however the slices fell, so that the outcome does not depend on chance.
+void ReadPlan::CutAtLimit() {
+  size_t bytes = 0;
+  for (done_ = 0; bytes < kMaxBatchReadBytes; ++done_) bytes += HeldBytes(records_[done_]);
+  std::ranges::fill(records_.subspan(done_), Record());
+}
+
+absl::StatusOr<std::vector<Record>> ReadWithinLimit(
+    std::span<const ValueView> keys,
+    absl::FunctionRef<absl::StatusOr<std::vector<Record>>(std::span<const ValueView>)> read) {
+  std::vector<Record> records(keys.size());
+  ReadPlan plan(keys, records, /*expects_small=*/false);
+  while (plan.Next()) {
+    ASSIGN_OR_RETURN(std::vector<Record> slice, read(plan.keys()));
+    std::ranges::move(slice, plan.records().begin());
+  }
+  records.resize(plan.within_limit());
+  return records;
+}
+
+}  // namespace perigee

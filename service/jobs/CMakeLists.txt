@@ -1,0 +1,3 @@
+find_package(spdlog REQUIRED)
+
+perigee_library(jobs perigee_engine perigee_wire spdlog::spdlog)

@@ -1,0 +1,4 @@
+find_package(prometheus-cpp REQUIRED)
+
+perigee_library(ops perigee_jobs)
+target_link_libraries(perigee_ops PRIVATE prometheus-cpp::pull)

@@ -1,0 +1,1 @@
+perigee_library(wire perigee_runtime perigee_proto)
