@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 #include <memory>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -41,15 +42,38 @@ bool IsLoopbackSocket(const sockaddr* address) {
   return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr) >> 24 == 127;
 }
 
-// 0, or errno.
-int TryBinding(const addrinfo& address) {
-  const int probe = socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (probe < 0) return errno;
-  const int reuse = 1;
-  setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof reuse);
-  const int error = bind(probe, address.ai_addr, address.ai_addrlen) == 0 ? 0 : errno;
-  close(probe);
-  return error;
+// The port is at the same place in both families.
+in_port_t& PortIn(sockaddr_in6& address) { return address.sin6_port; }
+
+// Adds a socket to `bound`, on the port of the first that is there. Returns 0, or errno.
+int Bind(const sockaddr* given, socklen_t length, std::vector<Descriptor>& bound) {
+  sockaddr_in6 address{};
+  std::memcpy(&address, given, length);
+  if (!bound.empty()) PortIn(address) = htons(PortOf(bound.front()));
+  Descriptor made(socket(given->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (made.number() < 0) return errno;
+  const int on = 1;
+  const int off = 0;
+  setsockopt(made.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  setsockopt(made.number(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  if (bind(made.number(), reinterpret_cast<sockaddr*>(&address), length) != 0) return errno;
+  bound.push_back(std::move(made));
+  return 0;
+}
+
+// As Bind, but takes either family's wildcard for that of IPv6, which also accepts IPv4. On a
+// machine without IPv6 it takes both for that of IPv4.
+int BindAnyFamily(const addrinfo& address, std::vector<Descriptor>& bound) {
+  const auto* v4 = reinterpret_cast<const sockaddr_in*>(address.ai_addr);
+  const auto* v6 = reinterpret_cast<const sockaddr_in6*>(address.ai_addr);
+  const bool wildcard = address.ai_family == AF_INET ? v4->sin_addr.s_addr == INADDR_ANY
+                                                     : IN6_IS_ADDR_UNSPECIFIED(&v6->sin6_addr);
+  if (!wildcard) return Bind(address.ai_addr, address.ai_addrlen, bound);
+  const sockaddr_in6 any6{.sin6_family = AF_INET6, .sin6_port = v4->sin_port};
+  const sockaddr_in any4{.sin_family = AF_INET, .sin_port = v4->sin_port};
+  const int error = Bind(reinterpret_cast<const sockaddr*>(&any6), sizeof any6, bound);
+  if (error == 0 || error == EADDRINUSE) return error;
+  return Bind(reinterpret_cast<const sockaddr*>(&any4), sizeof any4, bound);
 }
 
 }  // namespace
@@ -66,18 +90,26 @@ std::string WithPort(const std::string& address, int port) {
   return fmt::format("{}:{}", address.substr(0, address.rfind(':')), port);
 }
 
-absl::Status CheckCanListen(const std::string& address) {
+absl::StatusOr<std::vector<Descriptor>> BindSockets(const std::string& address) {
   ASSIGN_OR_RETURN(const AddressList list, ResolveAddress(address));
-  // Like gRPC, it does without an address family that the machine lacks.
+  std::vector<Descriptor> bound;
+  std::set<std::string_view> seen;  // A name may resolve to one address twice.
   int error = 0;
-  bool usable = false;
   for (const addrinfo* one = list.get(); one != nullptr && error != EADDRINUSE;
        one = one->ai_next) {
-    error = TryBinding(*one);
-    usable = usable || error == 0;
+    if (!seen.emplace(reinterpret_cast<const char*>(one->ai_addr), one->ai_addrlen).second)
+      continue;
+    error = BindAnyFamily(*one, bound);
   }
-  if (usable && error != EADDRINUSE) return absl::OkStatus();
+  if (!bound.empty() && error != EADDRINUSE) return bound;
   return Error(kInvalidConfig, "cannot listen on {}: {}", address, std::strerror(error));
+}
+
+int PortOf(const Descriptor& socket) {
+  sockaddr_in6 address{};
+  socklen_t length = sizeof address;
+  getsockname(socket.number(), reinterpret_cast<sockaddr*>(&address), &length);
+  return ntohs(PortIn(address));
 }
 
 }  // namespace perigee

@@ -4,6 +4,9 @@
 #include <absl/status/statusor.h>
 
 #include <string>
+#include <vector>
+
+#include "base/descriptors.h"
 
 namespace perigee {
 
@@ -13,7 +16,11 @@ absl::StatusOr<bool> IsLoopback(const std::string& address);
 // `address` with another port.
 std::string WithPort(const std::string& address, int port);
 
-// Fails with the system's own reason, such as a port in use, which gRPC would only log.
-absl::Status CheckCanListen(const std::string& address);
+// A non-blocking TCP socket for each of the host's addresses, all bound to one port and not yet
+// listening. A wildcard stands for both IPv4 and IPv6. It does without an address family that the
+// machine lacks, and otherwise fails with the system's reason, such as a port in use.
+absl::StatusOr<std::vector<Descriptor>> BindSockets(const std::string& address);
+
+int PortOf(const Descriptor& socket);
 
 }  // namespace perigee

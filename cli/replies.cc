@@ -27,7 +27,11 @@ absl::Status ForEachReply(const Client& client, std::string_view method,
     absl::Status status = stream->Finish();
     if (!status.ok() && Interrupted()) return Error(kCancelled, "interrupted");
     if (replied) give_up = Clock::now() + patience;
-    if (!absl::IsUnavailable(status) || !give_up || Clock::now() >= *give_up) return status;
+    // A proxy that ends a stream gives these codes, and no reason.
+    const bool was_cut =
+        (absl::IsInternal(status) || absl::IsUnknown(status)) && ReasonOf(status).empty();
+    if (!(absl::IsUnavailable(status) || was_cut) || !give_up || Clock::now() >= *give_up)
+      return status;
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
   }
 }

@@ -3,7 +3,9 @@
 #include <csignal>
 #include <functional>
 
+#include "base/descriptors.h"
 #include "base/resources.h"
+#include "base/scheduler.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/logging.h"
@@ -11,6 +13,7 @@
 #include "cli/native_modules.h"
 #include "record/key.h"
 #include "runtime/lua/memory_budget.h"
+#include "service/ops/log.h"
 #include "service/server.h"
 
 namespace perigee {
@@ -23,8 +26,7 @@ bool IsLive(const Client& client, const ModuleSource& module) {
   return live.ok() && SourceOf(*live) == module.source;
 }
 
-absl::Status RegisterAtStart(const Server& server, const std::vector<ModuleSource>& modules) {
-  const Client client = server.Connect();
+absl::Status RegisterAtStart(const Client& client, const std::vector<ModuleSource>& modules) {
   const auto outcome = RegisterModules(client, modules);
   // A store that takes no writes for now, as when its replicas are down, can still be read.
   if ((absl::IsUnknown(outcome.status()) || absl::IsUnavailable(outcome.status())) &&
@@ -40,6 +42,12 @@ absl::Status RegisterAtStart(const Server& server, const std::vector<ModuleSourc
     for (const std::string& warning : WarningsOf(modules[i], registered[i])) LogInfo(warning);
   }
   return absl::OkStatus();
+}
+
+// Nothing is lost by it, since a write is acknowledged only once it is durable.
+void ExitNow() {
+  Log(Severity::kError, "stopped with work still running after the drain timeout");
+  std::_Exit(1);
 }
 
 // A bare port is on loopback.
@@ -115,9 +123,11 @@ class ServeCommand : public Command {
          IntoCount(max_calls_, 1'000'000)},
         {"--request-memory", "SIZE", "The same for their requests (default: 1/32 of the memory)",
          IntoSize(options_.max_load.bytes, size_t{1} << 20)},
+        {"--max-streams", "N", "Open watches and two-way streams (default: 10000)",
+         IntoCount(max_streams_, 1'000'000)},
         {"--health-listen", "[HOST:]PORT", "Serves health alone, without TLS, for probes",
          IntoSideAddress(options_.health_listen)},
-        {"--metrics-listen", "[HOST:]PORT", "Serves /metrics to Prometheus",
+        {"--metrics-listen", "[HOST:]PORT", "Serves /metrics, /livez and /readyz over HTTP",
          IntoSideAddress(options_.metrics_listen)},
         {"--udf-log-rate", "N", "Functions' log lines to keep each second (default: 0, none)",
          IntoCount(udf_log_rate_, 100'000)},
@@ -156,10 +166,13 @@ class ServeCommand : public Command {
     pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
     std::signal(SIGPIPE, SIG_IGN);
 
-    ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::Start(options_));
+    DescriptorBudget::RaiseLimit();
     if (!modules.empty()) {
-      RETURN_IF_ERROR(WithContext(RegisterAtStart(*server, modules), "--register"));
+      options_.prepare = [&modules](const Client& client) {
+        return WithContext(RegisterAtStart(client, modules), "--register");
+      };
     }
+    ASSIGN_OR_RETURN(std::unique_ptr<Server> server, Server::Start(options_));
     if (!options_.health_listen.empty()) LogInfo("health on " + server->health_address());
     if (!options_.metrics_listen.empty()) LogInfo("metrics on " + server->metrics_address());
     LogInfo("listening on " + server->address());
@@ -167,6 +180,10 @@ class ServeCommand : public Command {
     int received = 0;
     sigwait(&stop_signals, &received);
     LogInfo(received == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+    // Cancelled calls get a moment to end, and the store to close.
+    constexpr std::chrono::seconds kTimeToClose{5};
+    TaskGroup watchdog(1);
+    watchdog.PostAfter(options_.shutdown_delay + options_.drain_timeout + kTimeToClose, ExitNow);
     server.reset();
     LogInfo("stopped");
     return 0;
@@ -175,6 +192,7 @@ class ServeCommand : public Command {
  private:
   absl::Status SetBudgets() {
     if (max_calls_ > 0) options_.max_load.calls = static_cast<size_t>(max_calls_);
+    if (max_streams_ > 0) options_.max_streams = static_cast<size_t>(max_streams_);
     const size_t most = lua_bytes_ / lua::MemoryBudget::kTimesTheLimit;
     if (call_bytes_ > most) {
       return Error(kInvalidConfig,
@@ -202,6 +220,7 @@ class ServeCommand : public Command {
   std::string log_format_ = "text";
   int udf_log_rate_ = 0;
   int max_calls_ = 0;
+  int max_streams_ = 0;
   size_t lua_bytes_ = 0;
   size_t call_bytes_ = 0;
 };

@@ -4,7 +4,8 @@ find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto HINTS "${PERIGEE_GRPC_PROTO
 file(GLOB_RECURSE api CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   perigee/*.proto internal/*.proto)
 list(TRANSFORM api PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/" OUTPUT_VARIABLE api_files)
-set(protos ${api} grpc/health/v1/health.proto grpc/reflection/v1alpha/reflection.proto)
+set(protos ${api} grpc/health/v1/health.proto grpc/reflection/v1/reflection.proto
+  grpc/reflection/v1alpha/reflection.proto)
 
 set(out "${PROJECT_BINARY_DIR}/generated")
 list(TRANSFORM protos REPLACE "(.*)\\.proto" "${out}/\\1.pb.cc" OUTPUT_VARIABLE sources)

@@ -49,7 +49,7 @@ Frontend::Frontend(const ServerOptions& options, Backend& backend)
                     const std::shared_ptr<const Snapshot> snapshot = backend.registry.snapshot();
                     return Linker(*snapshot).HasCatalog(name);
                   }),
-                  Admission(options.max_load)} {}
+                  Admissions(options.max_load, options.max_streams)} {}
 
 absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& options, int workers,
                                                           Store& store,
@@ -74,18 +74,22 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
     ASSIGN_OR_RETURN(self->probes_,
                      Transport::Start(std::move(health), self->middleware_,
                                       {.listen = options.health_listen, .for_probes = true}));
+    RETURN_IF_ERROR(self->probes_->Listen(backend.health));
   }
   if (!options.metrics_listen.empty()) {
     ASSIGN_OR_RETURN(
         self->metrics_,
-        MetricsEndpoint::Start(options.metrics_listen, {backend.health, self->middleware_.admission,
-                                                        self->middleware_.meters, store_meters,
-                                                        backend.engine.limiter(), backend.jobs}));
+        HttpEndpoint::Start(options.metrics_listen,
+                            {backend.health, self->middleware_.admissions, self->middleware_.meters,
+                             store_meters, backend.engine.limiter(), backend.jobs}));
   }
   self->store_watcher_.emplace([&frontend = *self, &store] {
     frontend.WatchStore(store);
     return absl::Milliseconds(500);
   });
+  if (options.prepare) RETURN_IF_ERROR(options.prepare(self->api_->Connect()));
+  RETURN_IF_ERROR(self->api_->Listen(backend.health));
+  backend.health.started = true;
   self->shutdown_delay_ = options.shutdown_delay;
   return self;
 }
@@ -93,7 +97,6 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
 Frontend::~Frontend() {
   backend_.health.stopping = true;
   std::this_thread::sleep_for(shutdown_delay_);
-  backend_.health.draining = true;
 }
 
 void Frontend::WatchStore(Store& store) {

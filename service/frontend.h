@@ -7,7 +7,7 @@
 
 #include "base/periodic_task.h"
 #include "service/api/services.h"
-#include "service/ops/metrics.h"
+#include "service/ops/http_endpoint.h"
 #include "service/server.h"
 #include "service/transport/grpc/transport.h"
 
@@ -44,7 +44,7 @@ class Frontend {
   int store_failures_ = 0;  // In a row.
   std::optional<PeriodicTask> store_watcher_;
   std::unique_ptr<Transport> probes_;
-  std::unique_ptr<MetricsEndpoint> metrics_;
+  std::unique_ptr<HttpEndpoint> metrics_;
   std::unique_ptr<Transport> api_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -43,6 +44,10 @@ struct ServerOptions {
   std::chrono::milliseconds max_connection_age{0};
   // The requests that it holds at once. Any more are shed.
   Load max_load = {4096, size_t{256} << 20};
+  // The watches and two-way streams that may be open at once.
+  size_t max_streams = 10'000;
+  // Runs with every right, before the server is ready or takes any other call. It may be empty.
+  std::function<absl::Status(const Client&)> prepare;
 
   // Who may call. Empty lets everybody do everything.
   std::string auth_file;
@@ -52,7 +57,7 @@ struct ServerOptions {
   bool mesh_provides_tls = false;
   // HOST:PORT for health alone, without TLS. Empty is none.
   std::string health_listen;
-  // HOST:PORT for Prometheus. Empty is none.
+  // HOST:PORT for metrics and probes over HTTP. Empty is none.
   std::string metrics_listen;
   // How long the outcome of a write with an idempotency key is remembered.
   std::chrono::milliseconds idempotency_ttl = std::chrono::hours(1);

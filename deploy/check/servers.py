@@ -15,8 +15,6 @@ import socket
 import time
 import urllib.request
 
-import grpc
-
 import cluster
 import containers
 from processes import DEPLOY, attempt, background, expect, expect_refusal, run, wait_until
@@ -33,23 +31,27 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def http_get(port, path):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}{path}", timeout=10) as reply:
+        return reply.read()
+
+
 def passes(probe):
     """What the kubelet would find."""
-    service = probe["grpc"]["service"].encode()
-    with grpc.insecure_channel(f"127.0.0.1:{probe['grpc']['port']}",
-                               [("grpc.use_local_subchannel_pool", 1)]) as channel:
-        try:
-            check = channel.unary_unary("/grpc.health.v1.Health/Check")
-            return check(bytes([0x0A, len(service)]) + service, timeout=10) == b"\x08\x01"
-        except grpc.RpcError:
-            return False
+    try:
+        http_get(probe["httpGet"]["port"], probe["httpGet"]["path"])
+    except OSError:
+        return False
+    return True
 
 
 class Client:
     def __init__(self, keys, port):
         self.keys = keys
-        self.shell = ["perigee", "shell", f"--addr=127.0.0.1:{port}", f"--ca={keys}/ca.crt",
-                      "--server-name=perigee-headless.perigee.svc"]
+        self.stranger = ["perigee", "shell", f"--addr=127.0.0.1:{port}", f"--ca={keys}/ca.crt",
+                         "--server-name=perigee-headless.perigee.svc"]
+        self.shell = [*self.stranger, f"--cert={keys}/client.crt", f"--key={keys}/client.key"]
 
     def run(self, principal, statement):
         return attempt(*self.shell, f"--token-file={self.keys}/{principal}.token", "-c", statement)
@@ -57,6 +59,9 @@ class Client:
     def write(self):
         register = f"register module '{DEPLOY.parent}/examples/util.lua'"
         expect_refusal(attempt(*self.shell, "-c", "show modules"), "token")
+        token = f"--token-file={self.keys}/admin.token"
+        expect(attempt(*self.stranger, token, "-c", "show modules").returncode != 0,
+               "a client without a certificate got in")
         expect_refusal(self.run("app", register), "admin")
         inserts = "; ".join(f"insert into test.foo (PK, x) values ('{key}', 'snare')"
                             for key in range(RECORDS))
@@ -164,9 +169,7 @@ def check_overlay(name, scratch, keys):
         client.write()
         client.read()
         for port in (ports["metrics"], template["metadata"]["annotations"]["prometheus.io/port"]):
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with direct.open(f"http://127.0.0.1:{port}/metrics") as reply:
-                expect(b"perigee_rpcs_total" in reply.read(), "no metrics")
+            expect(b"perigee_rpcs_total" in http_get(port, "/metrics"), "no metrics")
 
         stopped = time.monotonic()
         server.terminate()

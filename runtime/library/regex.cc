@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kCachedPatterns = 32;
 constexpr int64_t kMemoryPerPattern = int64_t{2} << 20;
 constexpr size_t kUsualGroups = 10;
+// A step may copy the places of all the groups that are wanted. This many cost as much as the step.
+constexpr size_t kGroupsPerStep = 16;
 
 RE2::Options RegexOptions() {
   RE2::Options options;
@@ -71,24 +73,26 @@ absl::StatusOr<std::shared_ptr<const Regex>> Regex::Get(std::string_view pattern
 
 size_t Regex::group_count() const { return compiled_->NumberOfCapturingGroups(); }
 
-absl::Status Regex::CheckSteps(std::string_view text) const {
-  const uint64_t longest = kMaxRegexSteps / std::max(compiled_->ProgramSize(), 1);
+absl::Status Regex::CheckSteps(std::string_view text, size_t groups) const {
+  const uint64_t steps_per_byte =
+      std::max(compiled_->ProgramSize(), 1) * (1 + groups / kGroupsPerStep);
+  const uint64_t longest = kMaxRegexSteps / steps_per_byte;
   if (text.size() <= longest) return absl::OkStatus();
   return Error(kLimitExceeded, "the text has {} bytes; the limit for this regular expression is {}",
                text.size(), longest);
 }
 
 absl::StatusOr<bool> Regex::Matches(std::string_view text) const {
-  RETURN_IF_ERROR(CheckSteps(text));
+  RETURN_IF_ERROR(CheckSteps(text, 0));
   return compiled_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, nullptr, 0);
 }
 
 absl::Status Regex::ForEachMatch(std::string_view text, size_t last_group, const Watch& watch,
                                  absl::FunctionRef<bool(Groups)> visit) const {
-  RETURN_IF_ERROR(CheckSteps(text));
   if (last_group > group_count()) {
     return Error(kInvalidValue, "the regular expression has no group {}", last_group);
   }
+  RETURN_IF_ERROR(CheckSteps(text, last_group));
   if (text.data() == nullptr) text = "";
   absl::InlinedVector<re2::StringPiece, kUsualGroups> pieces(last_group + 1);
   absl::InlinedVector<std::string_view, kUsualGroups> groups(last_group + 1);

@@ -19,8 +19,8 @@ namespace perigee::library {
 
 inline constexpr size_t kMaxRegexBytes = 8192;
 // One search cannot be interrupted, and at worst takes a step for each byte of the text and each
-// instruction of the compiled pattern. A search that could take more steps fails with
-// kLimitExceeded.
+// instruction of the compiled pattern, and more with many groups. A search that could take more
+// steps fails with kLimitExceeded.
 inline constexpr uint64_t kMaxRegexSteps = uint64_t{1} << 28;
 
 // A regular expression in RE2's syntax. Thread-safe.
@@ -51,7 +51,7 @@ class Regex {
  private:
   explicit Regex(std::string_view pattern);
 
-  absl::Status CheckSteps(std::string_view text) const;
+  absl::Status CheckSteps(std::string_view text, size_t groups) const;
 
   std::unique_ptr<const re2::RE2> compiled_;
 };

@@ -10,9 +10,10 @@ constexpr int kGlobalChange = Rule::kGlobal | Rule::kAudited;
 // kRead can change nothing. kExecute can change records. kAdmin can change code.
 constexpr Rule kRules[] = {
     {"grpc.health.v1.Health.Check", Role::kRead, Rule::kPublic},
-    {"grpc.health.v1.Health.Watch", Role::kRead, Rule::kPublic},
+    {"grpc.health.v1.Health.Watch", Role::kRead, Rule::kPublic | Rule::kWatch},
+    {"grpc.reflection.v1.ServerReflection.ServerReflectionInfo", Role::kRead},
     {"grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", Role::kRead},
-    {"Stats.Get", Role::kRead, Rule::kGlobal},
+    {"Stats.Get", Role::kRead, Rule::kGlobal | Rule::kControl},
 
     {"Records.Get", Role::kRead},
     {"Records.BatchGet", Role::kRead},
@@ -32,14 +33,14 @@ constexpr Rule kRules[] = {
     {"Executor.Invoke", Role::kExecute},
 
     // An id names no namespace, so the handlers judge the job itself.
-    {"Jobs.Get", Role::kRead},
-    {"Jobs.List", Role::kRead},
-    {"Jobs.Watch", Role::kRead},
+    {"Jobs.Get", Role::kRead, Rule::kControl},
+    {"Jobs.List", Role::kRead, Rule::kControl},
+    {"Jobs.Watch", Role::kRead, Rule::kWatch},
     {"Jobs.Start", Role::kExecute, Rule::kAudited},
-    {"Jobs.Pause", Role::kExecute, Rule::kAudited},
-    {"Jobs.Resume", Role::kExecute, Rule::kAudited},
-    {"Jobs.Cancel", Role::kExecute, Rule::kAudited},
-    {"Jobs.SetRateLimit", Role::kExecute, Rule::kAudited},
+    {"Jobs.Pause", Role::kExecute, Rule::kAudited | Rule::kControl},
+    {"Jobs.Resume", Role::kExecute, Rule::kAudited | Rule::kControl},
+    {"Jobs.Cancel", Role::kExecute, Rule::kAudited | Rule::kControl},
+    {"Jobs.SetRateLimit", Role::kExecute, Rule::kAudited | Rule::kControl},
 
     {"Functions.Get", Role::kRead},
     {"Functions.List", Role::kRead},
@@ -54,8 +55,8 @@ constexpr Rule kRules[] = {
     {"Modules.History", Role::kRead},
     {"Modules.Register", Role::kAdmin, kGlobalChange},
     {"Modules.BatchRegister", Role::kAdmin, kGlobalChange},
-    {"Modules.Delete", Role::kAdmin, kGlobalChange},
-    {"Modules.Rollback", Role::kAdmin, kGlobalChange},
+    {"Modules.Delete", Role::kAdmin, kGlobalChange | Rule::kControl},
+    {"Modules.Rollback", Role::kAdmin, kGlobalChange | Rule::kControl},
     {"Packages.List", Role::kRead},
     {"Packages.Install", Role::kAdmin, kGlobalChange},
     {"Packages.Delete", Role::kAdmin, kGlobalChange},

@@ -12,9 +12,11 @@ namespace perigee {
 
 struct Rule {
   enum Trait : uint8_t {
-    kPublic = 1,   // Needs no credentials, and is never shed.
-    kGlobal = 2,   // Bears on every namespace and catalog, so a limited principal may not.
-    kAudited = 4,  // Changes code or jobs, so it is logged.
+    kPublic = 1,    // Needs no credentials. Unless it is a watch, it is never shed.
+    kGlobal = 2,    // Bears on every namespace and catalog, so a limited principal may not.
+    kAudited = 4,   // Changes code or jobs, so it is logged.
+    kWatch = 8,     // A stream of replies that may be idle for ever.
+    kControl = 16,  // Shows or stops work, so it has room of its own in an overloaded server.
   };
 
   std::string_view method;  // As FindMethod takes it.

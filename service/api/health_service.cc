@@ -11,8 +11,9 @@ using grpc::health::v1::HealthCheckResponse;
 constexpr Reason kServiceNotFound{absl::StatusCode::kNotFound, "SERVICE_NOT_FOUND"};
 
 HealthCheckResponse::ServingStatus HealthOf(const Backend& backend, const std::string& service) {
-  // A restart would not bring a store back, nor help a drain.
-  if (service.empty() || service == "live") return HealthCheckResponse::SERVING;
+  if (service.empty() || service == "live") {
+    return backend.health.live() ? HealthCheckResponse::SERVING : HealthCheckResponse::NOT_SERVING;
+  }
   if (service != "ready" && !backend.services.contains(service)) {
     return HealthCheckResponse::SERVICE_UNKNOWN;
   }
@@ -35,13 +36,13 @@ void SendHealthChanges(Backend& backend, Call& call, const HealthCheckRequest& r
                        HealthCheckResponse& response) {
   constexpr std::chrono::milliseconds kPeriod{200};
   const auto again = [&] { SendHealthChanges(backend, call, request, response); };
-  const bool draining =
-      backend.health.draining;  // Read first, so that the last change is not missed.
+  // Asked first, so that the last change before a drain is not missed.
+  const absl::Status may_go_on = call.CheckMayGoOn();
   if (const auto health = HealthOf(backend, request.service()); health != response.status()) {
     response.set_status(health);
     call.Send(response, [again](bool /*ok*/) { again(); });
-  } else if (draining) {
-    call.Finish(Error(kShuttingDown, "the server is shutting down"));
+  } else if (!may_go_on.ok()) {
+    call.Finish(may_go_on);
   } else if (call.cancellation().requested()) {
     call.Finish(call.cancellation().status());
   } else {

@@ -72,11 +72,11 @@ class JobWatch {
 
  private:
   static constexpr std::chrono::milliseconds kPeriod{100};
+  // Proxies end a stream that is quiet for long: nginx by default after 60 s.
+  static constexpr std::chrono::seconds kLongestSilence{15};
 
   void Look() {
-    if (backend_.health.draining) {
-      return call_.Finish(Error(kShuttingDown, "the server is shutting down: watch the job again"));
-    }
+    if (const absl::Status status = call_.CheckMayGoOn(); !status.ok()) return call_.Finish(status);
     if (call_.cancellation().requested()) return call_.Finish(call_.cancellation().status());
     const std::optional<v1::Job> job = backend_.jobs.Peek(id_);
     job ? Show(*job) : Fetch();
@@ -86,7 +86,10 @@ class JobWatch {
     if (const absl::Status reach = call_.CheckScope(job); !reach.ok()) return call_.Finish(reach);
     const auto later = [this] { call_.After(kPeriod, [this] { Look(); }); };
     // Not as bytes, in which maps have no order.
-    if (google::protobuf::util::MessageDifferencer::Equals(job, sent_)) return later();
+    const bool unchanged = google::protobuf::util::MessageDifferencer::Equals(job, sent_);
+    const auto now = std::chrono::steady_clock::now();
+    if (unchanged && now < sent_at_ + kLongestSilence) return later();
+    sent_at_ = now;
     sent_ = job;
     call_.Send(sent_, [this, later](bool ok) {
       !ok || sent_.has_end_time() ? call_.Finish(absl::OkStatus()) : later();
@@ -97,6 +100,7 @@ class JobWatch {
   Call& call_;
   const std::string& id_;
   v1::Job sent_;
+  std::chrono::steady_clock::time_point sent_at_;
 };
 
 absl::Status WatchJob(Backend& backend, Call& call, const v1::WatchJobRequest& request,

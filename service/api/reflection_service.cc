@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "grpc/reflection/v1/reflection.pb.h"
 #include "grpc/reflection/v1alpha/reflection.pb.h"
 #include "service/api/services.h"
 
@@ -10,11 +11,10 @@ namespace perigee {
 namespace {
 
 using google::protobuf::FileDescriptor;
-using grpc::reflection::v1alpha::ServerReflectionRequest;
-using grpc::reflection::v1alpha::ServerReflectionResponse;
 
+template <typename Response>
 void AddWithImports(const FileDescriptor& file, std::set<const FileDescriptor*>& added,
-                    ServerReflectionResponse& response) {
+                    Response& response) {
   if (!added.insert(&file).second) return;
   google::protobuf::FileDescriptorProto proto;
   file.CopyTo(&proto);
@@ -24,8 +24,9 @@ void AddWithImports(const FileDescriptor& file, std::set<const FileDescriptor*>&
   }
 }
 
-absl::Status Reflect(Backend& backend, Call& call, const ServerReflectionRequest& request,
-                     ServerReflectionResponse& response) {
+// The two versions of the protocol differ only in their names.
+template <typename Request, typename Response>
+absl::Status Reflect(Backend& backend, Call& call, const Request& request, Response& response) {
   const auto& pool = *google::protobuf::DescriptorPool::generated_pool();
   *response.mutable_original_request() = request;
   const FileDescriptor* file =
@@ -55,7 +56,12 @@ absl::Status Reflect(Backend& backend, Call& call, const ServerReflectionRequest
 }  // namespace
 
 void AddReflectionService(Backend& backend, Router& router) {
-  router.Add("grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", backend, Reflect);
+  namespace current = grpc::reflection::v1;
+  namespace alpha = grpc::reflection::v1alpha;
+  router.Add("grpc.reflection.v1.ServerReflection.ServerReflectionInfo", backend,
+             Reflect<current::ServerReflectionRequest, current::ServerReflectionResponse>);
+  router.Add("grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", backend,
+             Reflect<alpha::ServerReflectionRequest, alpha::ServerReflectionResponse>);
   for (const Router::Route& route : router.routes()) {
     backend.services.insert(route.method->service()->full_name());
   }

@@ -1,4 +1,4 @@
-// What a handler sees of gRPC. Only the transport and the client include gRPC itself.
+// What a handler sees of a transport.
 #pragma once
 
 #include <google/protobuf/arena.h>
@@ -16,6 +16,8 @@
 
 namespace perigee {
 
+inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
+
 // One request and its reply. It may be used from any thread, by one at a time, until Finish.
 class Call {
  public:
@@ -26,6 +28,10 @@ class Call {
 
   // Whether requests are piling up behind this one, unseen by the bounds on load.
   virtual bool crowded() const = 0;
+
+  // For a stream that could go on for ever. It fails with kShuttingDown once the stream must end,
+  // because the server is draining or the client has been asked to connect again.
+  virtual absl::Status CheckMayGoOn() const = 0;
 
   // Whether the caller is kept to some namespaces or catalogs.
   virtual bool limited() const = 0;

@@ -12,8 +12,6 @@
 
 namespace perigee {
 
-inline constexpr Reason kShuttingDown{absl::StatusCode::kUnavailable, "SHUTTING_DOWN"};
-
 class Jobs;
 
 // The parts of a server that its handlers use.

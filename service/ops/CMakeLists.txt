@@ -1,4 +1,5 @@
 find_package(prometheus-cpp REQUIRED)
+find_library(CIVETWEB civetweb REQUIRED)
 
 perigee_library(ops perigee_jobs)
-target_link_libraries(perigee_ops PRIVATE prometheus-cpp::pull)
+target_link_libraries(perigee_ops PRIVATE prometheus-cpp::core "${CIVETWEB}")

@@ -40,4 +40,21 @@ class Admission {
   std::atomic<uint64_t> shed_ = 0;
 };
 
+// All of a server's bounds on what its clients hold. They are apart, so that one kind of use cannot
+// lock out another.
+struct Admissions {
+  Admissions(const Load& max_load, size_t max_streams)
+      : calls(max_load),
+        streams({max_streams, kFewBytes}),
+        public_streams({max_streams, kFewBytes}) {}
+
+  static constexpr size_t kFewBytes = size_t{1} << 20;
+
+  Admission calls;
+  Admission control{{256, kFewBytes}};  // Calls with which an operator ends an overload.
+  Admission streams;                    // Those that may be idle for ever.
+  Admission public_streams;             // The same, of those that need no credentials.
+  std::atomic<uint64_t> refused_connections = 0;
+};
+
 }  // namespace perigee

@@ -1,8 +1,8 @@
 #include "service/ops/metrics.h"
 
 #include <absl/strings/ascii.h>
-#include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,7 +11,6 @@
 #include <future>
 #include <mutex>
 
-#include "base/address.h"
 #include "runtime/lua/memory_budget.h"
 #include "runtime/lua/usage.h"
 #include "service/jobs/jobs.h"
@@ -88,7 +87,7 @@ void ScrapeRequests(const MetricSources& sources, Scrape& out) {
   for (const auto& [method, meter] : sources.methods) {
     out.Metered("perigee_rpc", meter, {{"method", method}});
   }
-  const Admission& admission = sources.admission;
+  const Admission& admission = sources.admissions.calls;
   out.Gauge("perigee_calls_in_flight", "Requests held.", admission.held().calls);
   out.Gauge("perigee_calls_limit", "--max-calls.", admission.limit().calls);
   out.Gauge("perigee_request_bytes", "The size of the requests held.", admission.held().bytes);
@@ -195,18 +194,24 @@ void ScrapeProcess(Scrape& out) {
                                     absl::DurationFromTimeval(used.ru_stime)));
 }
 
-class ServerCollector final : public prometheus::Collectable {
+class ServerMetrics final : public Metrics {
  public:
-  explicit ServerCollector(const MetricSources& sources) : sources_(sources) {}
+  explicit ServerMetrics(const MetricSources& sources) : sources_(sources) {}
 
-  std::vector<prometheus::MetricFamily> Collect() const override {
+  std::string Collect() override {
     Scrape out;
     out.Gauge("perigee_store_up", "1 while the main store answers.", sources_.health.store_up);
     out.Gauge("perigee_broken_credential_files", "Auth or TLS files that could not be reloaded.",
               WatchedFiles::broken());
-    out.Counter("perigee_shed_total", "Requests refused for overload.", sources_.admission.shed(),
+    out.Counter("perigee_shed_total", "Requests refused for overload.",
+                sources_.admissions.calls.shed() + sources_.admissions.control.shed(),
                 {{"bound", "server"}});
     out.Counter("perigee_shed_total", "", sources_.limiter.shed(), {{"bound", "module"}});
+    out.Counter("perigee_shed_total", "",
+                sources_.admissions.streams.shed() + sources_.admissions.public_streams.shed(),
+                {{"bound", "streams"}});
+    out.Counter("perigee_shed_total", "", sources_.admissions.refused_connections,
+                {{"bound", "connections"}});
     out.Gauge("perigee_calls_waiting", "Batches that wait for their module's turn.",
               sources_.limiter.waiting());
     ScrapeRequests(sources_, out);
@@ -214,43 +219,18 @@ class ServerCollector final : public prometheus::Collectable {
     ScrapeStores(sources_.stores, out);
     if (sources_.health.store_up) ScrapeJobs(job_lister_.List(), out);
     ScrapeProcess(out);
-    return out.Take();
+    return prometheus::TextSerializer().Serialize(out.Take());
   }
 
  private:
   const MetricSources sources_;
-  mutable JobLister job_lister_{sources_.jobs};
-};
-
-class PrometheusEndpoint final : public MetricsEndpoint {
- public:
-  PrometheusEndpoint(const std::string& listen, std::shared_ptr<ServerCollector> collector)
-      : collector_(std::move(collector)),
-        // A silent client must not hold one of the few threads for long.
-        exposer_(std::vector<std::string>{"listening_ports", listen, "num_threads", "4",
-                                          "request_timeout_ms", "3000"}),
-        address_(WithPort(listen, exposer_.GetListeningPorts().at(0))) {
-    exposer_.RegisterCollectable(collector_);
-  }
-
-  const std::string& address() const override { return address_; }
-
- private:
-  std::shared_ptr<ServerCollector> collector_;
-  prometheus::Exposer exposer_;
-  std::string address_;
+  JobLister job_lister_{sources_.jobs};
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
-    const std::string& listen, const MetricSources& sources) {
-  RETURN_IF_ERROR(CheckCanListen(listen));
-  try {
-    return std::make_unique<PrometheusEndpoint>(listen, std::make_shared<ServerCollector>(sources));
-  } catch (const std::exception& error) {
-    return Error(kInvalidConfig, "cannot serve metrics on {}: {}", listen, error.what());
-  }
+std::unique_ptr<Metrics> Metrics::Of(const MetricSources& sources) {
+  return std::make_unique<ServerMetrics>(sources);
 }
 
 }  // namespace perigee

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <memory>
 #include <string>
 
@@ -17,23 +15,23 @@ class Jobs;
 // Where a server keeps its figures.
 struct MetricSources {
   const Health& health;
-  const Admission& admission;
+  const Admissions& admissions;
   const std::map<std::string, Meter>& methods;
   const AllStoreMeters& stores;
   const ConcurrencyLimiter& limiter;
   Jobs& jobs;
 };
 
-// Serves /metrics to Prometheus, reading each figure from where it is kept when it is asked.
-// docs/operations.md lists them.
-class MetricsEndpoint {
+// A server's metrics, each read from where it is kept when they are asked for. docs/operations.md
+// lists them. Thread-safe.
+class Metrics {
  public:
   // The sources must outlive it.
-  static absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Start(const std::string& listen,
-                                                                const MetricSources& sources);
-  virtual ~MetricsEndpoint() = default;
+  static std::unique_ptr<Metrics> Of(const MetricSources& sources);
+  virtual ~Metrics() = default;
 
-  virtual const std::string& address() const = 0;
+  // In Prometheus's text format. It may wait some seconds for the store.
+  virtual std::string Collect() = 0;
 };
 
 }  // namespace perigee

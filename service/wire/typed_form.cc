@@ -2,10 +2,10 @@
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/unknown_field_set.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 
 #include "base/text.h"
@@ -14,11 +14,19 @@
 namespace perigee {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedOutputStream;
 
 // A map level takes three messages, and the reply's own messages lie above.
 constexpr int kMaxTypedDepth = 24;
+
+enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2 };
+
+// Every field's number is below 16, so its tag is one byte.
+uint8_t TagOf(int field, WireType type) { return field << 3 | static_cast<uint8_t>(type); }
+
+uint64_t ZigZag(int64_t number) {
+  return static_cast<uint64_t>(number) << 1 ^ static_cast<uint64_t>(number >> 63);
+}
 
 // Serialises from the back, since a message's length comes before it.
 class TypedSerializer {
@@ -68,11 +76,11 @@ class TypedSerializer {
       case Type::kBool:
         return NumberField(v1::Value::kBoolFieldNumber, value.as_bool() ? 1 : 0);
       case Type::kInt:
-        return NumberField(v1::Value::kIntFieldNumber,
-                           WireFormatLite::ZigZagEncode64(value.as_int()));
+        return NumberField(v1::Value::kIntFieldNumber, ZigZag(value.as_int()));
       case Type::kDouble:
-        WireFormatLite::WriteDoubleToArray(v1::Value::kDoubleFieldNumber, value.as_double(),
-                                           Prepend(1 + sizeof(double)));
+        CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(value.as_double()),
+                                                      Prepend(sizeof(double)));
+        *Prepend(1) = TagOf(v1::Value::kDoubleFieldNumber, WireType::kFixed64);
         return;
       case Type::kString:
         return BytesField(IsUtf8(value.as_string()) ? v1::Value::kStringFieldNumber
@@ -110,14 +118,12 @@ class TypedSerializer {
 
   // Makes a field of all that has been written since size() was `end`.
   void Enclose(int field, size_t end) {
-    NumberField(field, size() - end, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
+    NumberField(field, size() - end, WireType::kLengthDelimited);
   }
 
-  // Every field's number is below 16, so its tag is one byte.
-  void NumberField(int field, uint64_t number,
-                   WireFormatLite::WireType type = WireFormatLite::WIRETYPE_VARINT) {
+  void NumberField(int field, uint64_t number, WireType type = WireType::kVarint) {
     uint8_t* start = Prepend(1 + (number < 0x80 ? 1 : CodedOutputStream::VarintSize64(number)));
-    start[0] = static_cast<uint8_t>(WireFormatLite::MakeTag(field, type));
+    start[0] = TagOf(field, type);
     CodedOutputStream::WriteVarint64ToArray(number, start + 1);
   }
 

@@ -126,6 +126,11 @@ void GroupCommitter::NoteFullness() {
 absl::Status GroupCommitter::WriteAccepted() {
   absl::Status outcome = database_.Apply(accepted_);
   if (!outcome.ok()) accepted_.clear();
+  if (outcome != last_outcome_ && outcome.ok()) spdlog::info("the file: store writes again");
+  if (outcome.code() != last_outcome_.code() && !outcome.ok()) {
+    spdlog::error("the file: store cannot write: {}", MessageOf(outcome));
+  }
+  last_outcome_ = outcome;
   cache_.Publish(accepted_, database_.sequence());
   return outcome;
 }

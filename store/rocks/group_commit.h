@@ -54,6 +54,7 @@ class GroupCommitter {
   absl::flat_hash_set<uint64_t> accepted_tags_;
   uint64_t free_bytes_ = 0;
   bool full_ = false;
+  absl::Status last_outcome_;  // Of writing to the disk. Each change is logged.
 
   TaskGroup writer_{1};
 };

@@ -13,6 +13,8 @@
 #include "store/rocks/expiry.h"
 #include "store/store.h"
 
+#include "base/descriptors.h"
+
 namespace perigee {
 namespace {
 
@@ -38,7 +40,7 @@ rocksdb::Options TunedOptions(size_t memory_bytes, const Disk& disk) {
   options.info_log = std::make_shared<RocksErrorLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
-  options.max_open_files = 512;
+  options.max_open_files = DescriptorBudget::Find().store_files();
 
   // One thread writes, in key order, so each insertion can start from the place of the last.
   options.allow_concurrent_memtable_write = false;

@@ -36,28 +36,29 @@ spec:
             # Then calls finish, and watchers are told to reconnect.
             - {name: PERIGEE_DRAIN_TIMEOUT, value: 20s}
             - {name: PERIGEE_LISTEN, value: "0.0.0.0:50051"}
-            - {name: PERIGEE_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: PERIGEE_METRICS_LISTEN, value: "0.0.0.0:9464"}
             - {name: PERIGEE_AUTH_FILE, value: /run/secrets/auth/auth}
             - {name: PERIGEE_TLS_CERT, value: /run/secrets/tls/tls.crt}
             - {name: PERIGEE_TLS_KEY, value: /run/secrets/tls/tls.key}
+            # Keeps strangers away from gRPC's HTTP/2 parser. See docs/security.md.
+            - {name: PERIGEE_TLS_CLIENT_CA, value: /run/secrets/client-ca/ca.crt}
+            - {name: PERIGEE_TLS_REQUIRE_CLIENT_CERT, value: "true"}
             - {name: PERIGEE_LOG_FORMAT, value: json}
           ports:
             - {name: grpc, containerPort: 50051}
-            - {name: health, containerPort: 50052}
             - {name: metrics, containerPort: 9464}
           startupProbe:  # 5 minutes, for a file: store to recover.
-            grpc: {port: 50052, service: live}
+            httpGet: {port: 9464, path: /livez}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 150
           livenessProbe:  # Holds while the store is down, which a restart would not mend.
-            grpc: {port: 50052, service: live}
+            httpGet: {port: 9464, path: /livez}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:  # Fails while the store is down, and from SIGTERM on.
-            grpc: {port: 50052, service: ready}
+            httpGet: {port: 9464, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 3
             failureThreshold: 2
@@ -71,11 +72,14 @@ spec:
           volumeMounts:  # Without subPath, which would hide changes from the server.
             - {name: auth, mountPath: /run/secrets/auth, readOnly: true}
             - {name: tls, mountPath: /run/secrets/tls, readOnly: true}
+            - {name: client-ca, mountPath: /run/secrets/client-ca, readOnly: true}
       volumes:
         - name: auth
           secret: {secretName: perigee-auth, defaultMode: 0440}
         - name: tls
           secret: {secretName: perigee-tls, defaultMode: 0440}
+        - name: client-ca
+          secret: {secretName: perigee-client-ca, defaultMode: 0440}
       automountServiceAccountToken: false
       enableServiceLinks: false  # They would be PERIGEE_* variables too.
       securityContext:

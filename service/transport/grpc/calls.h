@@ -6,14 +6,13 @@
 #include <grpcpp/impl/service_type.h>
 
 #include <atomic>
+#include <chrono>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
-#include "service/access/rules.h"
+#include "base/mutex.h"
 #include "service/api/middleware.h"
-#include "service/api/router.h"
 #include "service/transport/grpc/backlog_gauge.h"
 
 namespace perigee {
@@ -22,48 +21,44 @@ namespace perigee {
 // replies pass as bytes, so that one kind of call object serves every method.
 class MethodService final : public grpc::Service {
  public:
-  MethodService(const Router::Route& method_route, Middleware& middleware);
+  MethodService(const Router::Route& route, Middleware& middleware);
 
   using grpc::Service::RequestAsyncBidiStreaming;
   using grpc::Service::RequestAsyncServerStreaming;
   using grpc::Service::RequestAsyncUnary;
 
-  const Router::Route& route;
-  const google::protobuf::Message& request_type;
-  const google::protobuf::Message& response_type;
-  const Rule* const rule;
-  const int traits;  // The rule's.
-  Meter& meter;
+  const ServedMethod method;
 
  private:
-  std::string path_;
+  const std::string path_;
 };
 
 // A completion-queue tag: what to do when an operation ends, given whether it succeeded.
 using Tag = absl::AnyInvocable<void(bool)>;
 
-// What the calls of one transport share.
-struct Switchboard {
-  explicit Switchboard(Middleware& board_reception) : middleware(board_reception) {}
-
+// A completion queue, and all else that the calls of one transport share.
+struct CallQueue {
   // Awaits the next call of the method.
-  void Accept(MethodService& method);
-  // Ends each two-way stream as soon as it has answered what it has read.
-  void Drain();
+  void Accept(MethodService& service);
+  // Ends the two-way streams that may not go on and are awaiting a request. Any other such stream
+  // ends by itself, once it has answered what it has read.
+  void EndIdleStreams();
   void QueueMarker();
 
   Middleware& middleware;
-  std::unique_ptr<grpc::ServerCompletionQueue> queue;
+  const std::chrono::milliseconds max_stream_age;  // 0 is no limit.
+  std::unique_ptr<grpc::ServerCompletionQueue> events = {};
   std::atomic<int64_t> calls = 0;  // Call objects alive, those that await a client included.
   TaskGroup blocking{4, TaskGroup::Growth::kElastic};
 
-  BacklogGauge backlog;
-  std::shared_ptr<grpc::Alarm> marker;
-  Tag marker_tag;
+  BacklogGauge backlog = {};
+  std::shared_ptr<grpc::Alarm> marker = {};
+  Tag marker_tag = {};
 
   std::atomic<bool> draining = false;
-  std::mutex streams_mutex;
-  std::map<const Call*, Task> streams;  // The two-way ones, each with how to end it if it is idle.
+  Mutex streams_mutex = {};
+  // The two-way ones, each with its part in EndIdleStreams.
+  std::map<const Call*, Task> streams ABSL_GUARDED_BY(streams_mutex) = {};
 };
 
 }  // namespace perigee

@@ -5,6 +5,7 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/support/sync_stream.h>
 
+#include "base/address.h"
 #include "service/api/router.h"
 #include "service/transport/grpc/forms.h"
 
@@ -49,6 +50,8 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address,
                                     const ClientCredentials& credentials) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
+  // A proxy that http_proxy names would reach its own loopback, and not this machine's.
+  if (IsLoopback(address).value_or(false)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   if (!credentials.server_name.empty()) arguments.SetSslTargetNameOverride(credentials.server_name);
   return grpc::CreateCustomChannel(
       address,

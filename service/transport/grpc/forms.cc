@@ -1,5 +1,9 @@
 #include "service/transport/grpc/forms.h"
 
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
 #include "base/text.h"
 #include "internal/status_details.pb.h"
 #include "service/wire/wire.h"
@@ -7,10 +11,24 @@
 namespace perigee {
 namespace {
 
-// Clients drop a reply whose trailers pass 8 KiB. The message is there twice, once with up to three
-// bytes for each of its own, and the details grow by a third.
+// By default nginx answers 502 if the trailers pass 4 KiB. This leaves room for the others.
+constexpr size_t kMaxStatusBytes = 3600;
 constexpr size_t kMaxStatusMessageBytes = 900;
-constexpr size_t kMaxStatusFactsBytes = 2400;
+
+// As the trailer grpc-message, in which other bytes than printable ASCII take three.
+size_t EscapedBytes(std::string_view message) {
+  const auto is_escaped = [](char byte) { return !absl::ascii_isprint(byte) || byte == '%'; };
+  return message.size() + 2 * std::ranges::count_if(message, is_escaped);
+}
+
+std::string ShortMessage(const std::string& whole) {
+  std::string message = Printable(whole, kMaxStatusMessageBytes);
+  for (size_t limit = kMaxStatusMessageBytes; EscapedBytes(message) > kMaxStatusBytes / 3;) {
+    limit -= limit / 8;
+    message = Printable(whole, limit);
+  }
+  return message;
+}
 
 }  // namespace
 
@@ -27,15 +45,18 @@ grpc::Status ToGrpc(const absl::Status& status) {
   info.set_reason(error.reason());
   info.set_domain("perigee");
   *info.mutable_metadata() = error.metadata();
-  for (size_t limit = kMaxStatusFactsBytes / 2;
-       limit > 0 && info.ByteSizeLong() > kMaxStatusFactsBytes; limit /= 2) {
-    for (auto& [name, value] : *info.mutable_metadata()) value = Printable(value, limit);
-  }
 
   google::rpc::Status details;
   details.set_code(error.code());
-  details.set_message(Printable(error.message(), kMaxStatusMessageBytes));
-  details.add_details()->PackFrom(info);
+  details.set_message(ShortMessage(error.message()));
+  google::protobuf::Any& packed = *details.add_details();
+  // The details are sent in Base64.
+  const size_t room = (kMaxStatusBytes - EscapedBytes(details.message())) / 4 * 3;
+  packed.PackFrom(info);
+  for (size_t limit = 1200; limit > 0 && details.ByteSizeLong() > room; limit /= 2) {
+    for (auto& [name, value] : *info.mutable_metadata()) value = Printable(value, limit);
+    packed.PackFrom(info);
+  }
   return {static_cast<grpc::StatusCode>(error.code()), details.message(),
           details.SerializeAsString()};
 }

@@ -8,6 +8,7 @@
 
 #include "service/api/middleware.h"
 #include "service/api/router.h"
+#include "service/ops/health.h"
 #include "service/transport/grpc/client.h"
 #include "service/transport/grpc/tls.h"
 
@@ -26,13 +27,16 @@ struct TransportOptions {
 // completion queue.
 class Transport {
  public:
-  // `middleware` must outlive it.
+  // Takes the port, but serves only Connect until Listen. `middleware` must outlive it.
   static absl::StatusOr<std::unique_ptr<Transport>> Start(Router router, Middleware& middleware,
                                                           const TransportOptions& options);
 
   // Stops taking calls, cancels those still running after the drain timeout, and waits until every
   // handler has finished.
   virtual ~Transport() = default;
+
+  // `health` must outlive it.
+  virtual absl::Status Listen(Health& health) = 0;
 
   virtual const std::string& address() const = 0;
   // Within the process, with every right.

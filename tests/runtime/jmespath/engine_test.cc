@@ -180,6 +180,9 @@ TEST_F(JmespathEngine, BoundsMemoryAndResults) {
 }
 
 TEST_F(JmespathEngine, StopsWhenWatchedTo) {
+  EXPECT_THAT(Outcome("regex_extract(pad_left('', `30000`, 'a'), '" + Repeated("(a*)", 2000) +
+                      "', `2000`)"),
+              testing::HasSubstr("LIMIT_EXCEEDED"));
   EXPECT_THAT(Outcome(R"(regex_match(pad_left('', `300000`), '.{500}x'))"),
               StartsWith("LIMIT_EXCEEDED"));
   limits_.time = std::chrono::milliseconds(10);

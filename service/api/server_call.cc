@@ -1,0 +1,112 @@
+#include "service/api/server_call.h"
+
+#include "service/access/audit.h"
+
+namespace perigee {
+namespace {
+
+absl::Status TooManyStreams(const Admission& streams) {
+  return Error(kOverloaded, "the server has {} streams open, which is its limit",
+               streams.limit().calls);
+}
+
+}  // namespace
+
+ServerCall::~ServerCall() {
+  if (is_open_stream_) middleware_.admissions.streams.Leave(0);
+}
+
+absl::Status ServerCall::CheckScope(const google::protobuf::Message& message) const {
+  return limited() ? middleware_.scopes.Check(*principal_, message) : absl::OkStatus();
+}
+
+void ServerCall::Finish(const absl::Status& status) {
+  method_.meter.Count(status.code(), started_);
+  // Strangers must not be able to fill the log.
+  if (method_.is(Rule::kAudited) && !Is(status, kUnauthenticated)) {
+    Audit({*method_.rule, principal_.get(), Peer(), request_, response_}, status);
+  }
+  Reply(status);
+}
+
+absl::Status ServerCall::Authorize() {
+  if (middleware_.authenticator == nullptr || method_.is(Rule::kPublic)) return absl::OkStatus();
+  return CheckCredentials();
+}
+
+absl::Status ServerCall::CheckCredentials() {
+  const Authenticator& authenticator = *middleware_.authenticator;
+  principal_ = nullptr;
+  if (const std::optional<std::string_view> header = AuthorizationHeader()) {
+    principal_ = authenticator.FindBearer(*header);
+    if (principal_ == nullptr) return Error(kUnauthenticated, "the bearer token is not valid");
+  } else {
+    for (const std::string& name : CertificateNames()) {
+      principal_ = authenticator.FindCertificate(name);
+      if (principal_ != nullptr) break;
+    }
+  }
+  if (principal_ != nullptr) return CheckRule(method_.rule, *principal_);
+  return Error(kUnauthenticated, "send a bearer token, or a certificate that the server lists");
+}
+
+absl::Status ServerCall::OpenStream() {
+  started_ = Meter::Clock::now();
+  RETURN_IF_ERROR(Authorize());
+  is_open_stream_ = middleware_.admissions.streams.Enter(0);
+  return is_open_stream_ ? absl::OkStatus() : TooManyStreams(middleware_.admissions.streams);
+}
+
+void ServerCall::Dispatch(size_t request_bytes) {
+  started_ = Meter::Clock::now();
+  request_ = nullptr;
+  request_bytes_ = request_bytes;
+  if (const absl::Status status = Receive(); !status.ok()) return Finish(status);
+  method_.route.handler(*this, *request_, *response_);
+}
+
+absl::Status ServerCall::Receive() {
+  RETURN_IF_ERROR(Authorize());
+  RETURN_IF_ERROR(Admit());
+  google::protobuf::Message* request = method_.request_type.New(&arena_);
+  response_ = method_.response_type.New(&arena_);
+  if (!ParseRequest(*request)) {
+    return Error(kInvalidRequest,
+                 "the request is not a valid {}: it is malformed, has a string that is not "
+                 "UTF-8, or nests more than 100 messages (send deep values as JSON)",
+                 request->GetTypeName());
+  }
+  request_ = request;
+  return CheckScope(*request);
+}
+
+absl::Status ServerCall::Admit() {
+  Admissions& all = middleware_.admissions;
+  const bool is_public = method_.is(Rule::kPublic);
+  const bool watches = method_.is(Rule::kWatch);
+  if (is_public && !watches) return absl::OkStatus();
+  Admission& admission = watches ? (is_public ? all.public_streams : all.streams)
+                         : method_.is(Rule::kControl) ? all.control
+                                                      : all.calls;
+  if (admission.Enter(request_bytes_)) {
+    admitted_by_ = &admission;
+    return absl::OkStatus();
+  }
+  return watches ? TooManyStreams(admission)
+                 : Error(kOverloaded, "the server holds all the requests that it can");
+}
+
+void ServerCall::ReleaseRequest() {
+  if (admitted_by_ != nullptr) std::exchange(admitted_by_, nullptr)->Leave(request_bytes_);
+}
+
+google::protobuf::ArenaOptions ServerCall::ArenaOptions() {
+  google::protobuf::ArenaOptions options;
+  options.initial_block = first_block_.data();
+  options.initial_block_size = first_block_.size();
+  options.start_block_size = size_t{16} << 10;
+  options.max_block_size = size_t{128} << 10;
+  return options;
+}
+
+}  // namespace perigee
