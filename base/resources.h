@@ -13,7 +13,16 @@ struct Resources {
   // before the paths in /proc and /sys.
   static Resources Find(const std::string& root = "");
 
-  // The rest is for parsed requests, records in flight, replies and the program itself.
+  // The MemoryBudget, beside a store that may take `store_bytes`. The rest is for the program
+  // itself, requests that are still arriving, and what the allocator has yet to give back.
+  size_t work_bytes(size_t store_bytes) const {
+    constexpr size_t kProgramBytes = size_t{64} << 20;
+    constexpr size_t kLeastBytes = size_t{64} << 20;
+    const size_t share = (memory_bytes - std::min(store_bytes, memory_bytes)) / 4 * 3;
+    return std::max(share, kProgramBytes + kLeastBytes) - kProgramBytes;
+  }
+
+  // These are defaults.
   size_t lua_bytes() const { return memory_bytes / 3; }
   size_t cache_bytes() const { return std::min(memory_bytes / 4, size_t{256} << 20); }
   size_t memory_store_bytes() const { return std::min(memory_bytes, mappable_bytes) / 2; }

@@ -19,6 +19,7 @@
 #include "cli/transform/text_window.h"
 #include "perigee/v1/records.pb.h"
 #include "record/json.h"
+#include "record/limits.h"
 #include "record/ttl.h"
 
 namespace perigee {
@@ -47,6 +48,19 @@ absl::Status ReadExported(const MapView& line, ValueView& key, ValueView& bins, 
     return Error(kInvalidValue, "bins must be an object, not {}", TypeName(bins.type()));
   }
   return CheckTtl(ttl);
+}
+
+// Whether JSON has more items than a record has bytes. Parsing it would take twenty times its size.
+bool HasTooManyItems(std::string_view json) {
+  if (json.size() <= kMaxRecordBytes) return false;
+  size_t items = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    if (json[i] == '"') in_string = !in_string;
+    if (!in_string && (json[i] == ',' || json[i] == '[')) ++items;
+    if (json[i] == '\\') ++i;
+  }
+  return items > kMaxRecordBytes;
 }
 
 // Negative if the size is not known.
@@ -126,6 +140,9 @@ class ImportCommand : public Command {
   }
 
   absl::Status Add(std::string_view line) {
+    if (HasTooManyItems(line)) {
+      return Error(kLimitExceeded, "the record is over the limit of {} bytes", kMaxRecordBytes);
+    }
     parsed_.Clear();
     RETURN_IF_ERROR(ReadJson(line, parsed_));
     ValueView bins = parsed_.view();

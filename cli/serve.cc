@@ -12,7 +12,7 @@
 #include "cli/module_files.h"
 #include "cli/native_modules.h"
 #include "record/key.h"
-#include "runtime/lua/memory_budget.h"
+#include "runtime/lua/lua_budget.h"
 #include "service/ops/log.h"
 #include "service/server.h"
 
@@ -60,15 +60,6 @@ Flag::Setter IntoSideAddress(std::string& address) {
 
 class ServeCommand : public Command {
  public:
-  ServeCommand() {
-    const Resources resources = Resources::Find();
-    options_.store_options.cache_bytes = resources.cache_bytes();
-    options_.store_options.memory_store_bytes = resources.memory_store_bytes();
-    options_.store_options.memory_share_in_use = [resources] { return resources.ShareInUse(); };
-    options_.max_load.bytes = resources.request_bytes();
-    lua_bytes_ = resources.lua_bytes();
-  }
-
   std::vector<Flag> Flags() override {
     using std::chrono::milliseconds;
     std::vector<Flag> flags = {
@@ -93,15 +84,17 @@ class ServeCommand : public Command {
         NativeModuleFlag(),
         {"--time-limit", "DURATION", "For a function on one record (default: 1s)",
          IntoDuration(options_.limits.time, milliseconds(1))},
+        {"--memory", "SIZE", "For the whole process (default: the container's or the machine's)",
+         IntoSize(memory_bytes_, size_t{128} << 20)},
         {"--memory-limit", "SIZE", "For a function on one record (default: 64MiB)",
          IntoSize(call_bytes_, size_t{256} << 10)},
         {"--lua-memory", "SIZE", "For all functions together (default: a third of the memory)",
          IntoSize(lua_bytes_, size_t{8} << 20)},
         {"--cache-size", "SIZE",
          "For the caches of a file: store (default: 256MiB, or a quarter of all)",
-         IntoSize(options_.store_options.cache_bytes, size_t{1} << 20)},
+         IntoSize(cache_bytes_, size_t{1} << 20)},
         {"--store-memory", "SIZE", "For the records of a memory: store (default: half of all)",
-         IntoSize(options_.store_options.memory_store_bytes, size_t{1} << 20)},
+         IntoSize(store_bytes_, size_t{1} << 20)},
         {"--workers", "N", "Threads that take requests (default: one for each core)",
          IntoCount(options_.workers, 1024)},
         {"--module-concurrency", "N",
@@ -122,7 +115,7 @@ class ServeCommand : public Command {
         {"--max-calls", "N", "Calls in progress, above which more are shed (default: 4096)",
          IntoCount(max_calls_, 1'000'000)},
         {"--request-memory", "SIZE", "The same for their requests (default: 1/32 of the memory)",
-         IntoSize(options_.max_load.bytes, size_t{1} << 20)},
+         IntoSize(request_bytes_, size_t{1} << 20)},
         {"--max-streams", "N", "Open watches and two-way streams (default: 10000)",
          IntoCount(max_streams_, 1'000'000)},
         {"--health-listen", "[HOST:]PORT", "Serves health alone, without TLS, for probes",
@@ -191,17 +184,34 @@ class ServeCommand : public Command {
 
  private:
   absl::Status SetBudgets() {
+    Resources resources = Resources::Find();
+    if (memory_bytes_ > 0) resources.memory_bytes = memory_bytes_;
+    const auto or_else = [](size_t given, size_t usual) { return given > 0 ? given : usual; };
+    StoreOptions& store = options_.store_options;
+    store.cache_bytes = or_else(cache_bytes_, resources.cache_bytes());
+    store.memory_store_bytes = or_else(store_bytes_, resources.memory_store_bytes());
+    store.memory_share_in_use = [resources] { return resources.ShareInUse(); };
+    options_.max_load.bytes = or_else(request_bytes_, resources.request_bytes());
+    lua_bytes_ = or_else(lua_bytes_, resources.lua_bytes());
+    MemoryBudget::set_total(resources.work_bytes(MemoryOfStore(options_.store, store)));
+
     if (max_calls_ > 0) options_.max_load.calls = static_cast<size_t>(max_calls_);
     if (max_streams_ > 0) options_.max_streams = static_cast<size_t>(max_streams_);
-    const size_t most = lua_bytes_ / lua::MemoryBudget::kTimesTheLimit;
+    const size_t most = lua_bytes_ / lua::LuaBudget::kTimesTheLimit;
     if (call_bytes_ > most) {
       return Error(kInvalidConfig,
                    "--memory-limit is more than 1/{} of --lua-memory, which is {}MiB",
-                   lua::MemoryBudget::kTimesTheLimit, lua_bytes_ >> 20);
+                   lua::LuaBudget::kTimesTheLimit, lua_bytes_ >> 20);
     }
     size_t& limit = options_.limits.memory_bytes;
-    limit = call_bytes_ > 0 ? call_bytes_ : std::min(limit, most);
-    lua::MemoryBudget::set_total(lua_bytes_);
+    // A function that could never get its limit would be told to try again for ever.
+    const size_t attainable = MemoryBudget::total() / 4 * 3;
+    if (call_bytes_ > attainable) {
+      return Error(kInvalidConfig, "--memory-limit is more than the {}MiB that --memory allows",
+                   attainable >> 20);
+    }
+    limit = or_else(call_bytes_, std::min({limit, most, attainable}));
+    lua::LuaBudget::set_total(lua_bytes_);
     return absl::OkStatus();
   }
 
@@ -221,6 +231,10 @@ class ServeCommand : public Command {
   int udf_log_rate_ = 0;
   int max_calls_ = 0;
   int max_streams_ = 0;
+  size_t memory_bytes_ = 0;
+  size_t cache_bytes_ = 0;
+  size_t store_bytes_ = 0;
+  size_t request_bytes_ = 0;
   size_t lua_bytes_ = 0;
   size_t call_bytes_ = 0;
 };

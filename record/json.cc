@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 #include "record/json_document.h"
 #include "record/json_keys.h"
 #include "record/limits.h"
@@ -232,12 +233,21 @@ class JsonReader {
   absl::Status failure_;
 };
 
+// A parser's buffers are many times the largest text that it has seen, so only small ones stay.
+constexpr size_t kMaxKeptParserBytes = size_t{256} << 10;
+
+// The most that the parser and the writer hold together: three copies of the text, and for each
+// item its entries in the parser's index and tape and its encoding.
+size_t BytesToRead(std::string_view text) {
+  constexpr size_t kBytesPerItem = 40;
+  const auto starts_item = [](char byte) { return byte == ',' || byte == ':' || byte == '['; };
+  return 3 * text.size() + kBytesPerItem * std::ranges::count_if(text, starts_item);
+}
+
 }  // namespace
 
 absl::StatusOr<dom::element> ParseJsonDocument(std::string_view text, int max_depth,
                                                dom::parser& spare) {
-  // A parser's buffers are many times the largest text that it has seen, so only small ones stay.
-  constexpr size_t kMaxKeptParserBytes = size_t{256} << 10;
   thread_local dom::parser kept;
   thread_local std::string padded;
   const bool small = text.size() <= kMaxKeptParserBytes;
@@ -262,6 +272,8 @@ absl::StatusOr<dom::element> ParseJsonDocument(std::string_view text, int max_de
 }
 
 absl::Status ReadJson(std::string_view text, ValueWriter& out) {
+  MemoryLease lease;
+  if (text.size() > kMaxKeptParserBytes) RETURN_IF_ERROR(lease.GrowTo(BytesToRead(text)));
   dom::parser spare;
   ASSIGN_OR_RETURN(const dom::element root, ParseJsonDocument(text, kMaxValueDepth, spare));
   return JsonReader(out).Read(root);

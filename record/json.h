@@ -20,8 +20,9 @@
 
 namespace perigee {
 
-// Writes the one value in `text` to `out`. Fails with kInvalidValue or kLimitExceeded, after which
-// `out` must be cleared. An integer beyond 64 bits is refused, not rounded.
+// Writes the one value in `text` to `out`. Fails with kInvalidValue or kLimitExceeded, or as a
+// MemoryLease does, after which `out` must be cleared. An integer beyond 64 bits is refused, not
+// rounded.
 absl::Status ReadJson(std::string_view text, ValueWriter& out);
 absl::StatusOr<Value> ParseJson(std::string_view text);
 

@@ -8,11 +8,11 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 
 namespace perigee {
 
 inline constexpr Reason kTimeLimit{absl::StatusCode::kDeadlineExceeded, "TIME_LIMIT"};
-inline constexpr Reason kMemoryLimit{absl::StatusCode::kResourceExhausted, "MEMORY_LIMIT"};
 inline constexpr Reason kDeadlinePassed{absl::StatusCode::kDeadlineExceeded, "DEADLINE_EXCEEDED"};
 inline constexpr Reason kCancelled{absl::StatusCode::kCancelled, "CANCELLED"};
 

@@ -7,13 +7,18 @@
 #include "store/rocks/file_store.h"
 
 namespace perigee {
+namespace {
+
+constexpr std::string_view kMemoryUrl = "memory:";
+constexpr std::string_view kFileScheme = "file:";
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view url,
                                                  const StoreOptions& options) {
-  constexpr std::string_view kFile = "file:";
-  if (url == "memory:") return NewMemoryStore(options);
-  if (url.starts_with(kFile) && url != kFile) {
-    return OpenFileStore(std::string(url.substr(kFile.size())), options);
+  if (url == kMemoryUrl) return NewMemoryStore(options);
+  if (url.starts_with(kFileScheme) && url != kFileScheme) {
+    return OpenFileStore(std::string(url.substr(kFileScheme.size())), options);
   }
   if (url.starts_with("redis")) return redis::OpenRedisStore(url);
   if (url.starts_with("postgres")) return OpenPostgresStore(url);
@@ -21,6 +26,11 @@ absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view url,
   const size_t colon = url.find(':');
   return Error(kInvalidConfig, "unknown store {}: use file:DIR, memory:, redis:// or postgresql://",
                Quote(url.substr(0, colon == std::string_view::npos ? colon : colon + 1)));
+}
+
+size_t MemoryOfStore(std::string_view url, const StoreOptions& options) {
+  if (url == kMemoryUrl) return options.memory_store_bytes;
+  return url.starts_with(kFileScheme) ? options.cache_bytes : 0;
 }
 
 }  // namespace perigee

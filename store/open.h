@@ -15,4 +15,7 @@ namespace perigee {
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(std::string_view url,
                                                  const StoreOptions& options = {});
 
+// The most memory that the store which `url` names may hold in this process, apart from calls.
+size_t MemoryOfStore(std::string_view url, const StoreOptions& options);
+
 }  // namespace perigee

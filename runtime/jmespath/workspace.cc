@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kFirstBlockBytes = size_t{8} << 10;
 constexpr size_t kMaxKeptBytes = size_t{1} << 20;
+// Each thread runs few expressions at a time, so this much of each need not be counted.
+constexpr size_t kUncountedBytes = size_t{256} << 10;
 // A container's offsets have 32 bits.
 constexpr size_t kMaxBudgetBytes = size_t{1} << 30;
 // Leaves room to wrap the deepest input on the way to a result, and bounds recursion over values.
@@ -22,6 +24,7 @@ void Workspace::Start(Watch& watch) {
   Trim();
   watch_ = &watch;
   budget_ = std::min(watch.limits().memory_bytes, kMaxBudgetBytes);
+  leased_ = std::min(budget_, kUncountedBytes);
 }
 
 void Workspace::Trim() {
@@ -31,12 +34,21 @@ void Workspace::Trim() {
   if (stack_.capacity() * sizeof(ValueView) > kMaxKeptBytes) stack_.shrink_to_fit();
   if (writer_.capacity() > kMaxKeptBytes) writer_ = ValueWriter();
   if (text_.capacity() > kMaxKeptBytes) NewText().shrink_to_fit();
+  lease_.ShrinkTo(0);
 }
 
 void Workspace::RaiseStopped() const { Raise(watch_->status()); }
 
-void Workspace::RaiseOutOfMemory() const {
-  Raise(Error(kMemoryLimit, "the expression ran past its memory limit of {} bytes", budget_));
+void Workspace::LeaseMore(size_t bytes) {
+  if (bytes > spare()) {
+    Raise(Error(kMemoryLimit, "the expression ran past its memory limit of {} bytes", budget_));
+  }
+  // A value is built as text, then encoded, and then copied to where it stays.
+  constexpr size_t kCopies = 3;
+  if (const absl::Status status = lease_.GrowTo(kCopies * (held() + bytes)); !status.ok()) {
+    Raise(status);
+  }
+  leased_ = std::min(budget_, lease_.bytes() / kCopies);
 }
 
 void Workspace::MoveToBlockWith(size_t bytes) {

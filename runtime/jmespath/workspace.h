@@ -32,13 +32,10 @@ class Workspace {
     if (watch_->stopped()) RaiseStopped();
   }
   // Raises unless this much more fits in the budget.
-  void Require(size_t bytes) const {
-    if (bytes > spare()) RaiseOutOfMemory();
+  void Require(size_t bytes) {
+    if (bytes > SpareWithin(leased_)) LeaseMore(bytes);
   }
-  size_t spare() const {
-    const size_t held = top_.used + stack_.size() * sizeof(ValueView);
-    return held < budget_ ? budget_ - held : 0;
-  }
+  size_t spare() const { return SpareWithin(budget_); }
 
   ValueView Int(int64_t number);
   ValueView Double(double number);
@@ -93,7 +90,10 @@ class Workspace {
   };
 
   [[noreturn]] void RaiseStopped() const;
-  [[noreturn]] void RaiseOutOfMemory() const;
+
+  size_t held() const { return top_.used + stack_.size() * sizeof(ValueView); }
+  size_t SpareWithin(size_t limit) const { return held() < limit ? limit - held() : 0; }
+  void LeaseMore(size_t bytes);
 
   char* Allocate(size_t bytes) {
     Require(bytes);
@@ -111,6 +111,8 @@ class Workspace {
 
   Watch* watch_ = nullptr;
   size_t budget_ = 0;
+  size_t leased_ = 0;  // How much of the budget it may use without asking for more of the server's.
+  MemoryLease lease_;
   std::vector<Block> blocks_;  // Each at least twice the size of the one before.
   Mark top_;
   std::vector<ValueView> stack_;

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "record/value_writer.h"
-#include "runtime/lua/memory_budget.h"
+#include "runtime/lua/lua_budget.h"
 #include "runtime/lua/stack.h"
 #include "runtime/lua/trace.h"
 #include "runtime/watch.h"

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/memory_budget.h"
 #include "base/text.h"
 #include "runtime/lua/api/libraries.h"
 #include "runtime/lua/globals.h"
 #include "runtime/lua/values/convert.h"
 #include "runtime/lua/values/display.h"
 #include "runtime/lua/warnings.h"
-#include "runtime/overload.h"
 
 namespace perigee::lua {
 namespace {

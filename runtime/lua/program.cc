@@ -33,7 +33,7 @@ class Program::Pool {
   void Return(std::unique_ptr<Interpreter> interpreter) {
     if (interpreter == nullptr || interpreter->spoiled()) return;
     Shared& shared = TheShared();
-    const size_t most = std::min(kMaxIdleBytes, MemoryBudget::idle_share());
+    const size_t most = std::min(kMaxIdleBytes, LuaBudget::idle_share());
     if (shared.bytes.load(std::memory_order_relaxed) > most / 2) interpreter->DropGarbage();
     const size_t bytes = interpreter->Shrink();
     std::vector<std::unique_ptr<Interpreter>> evicted;  // Destroyed after the lock is released.

@@ -5,6 +5,7 @@
 #include "service/api/reply_stream.h"
 #include "service/api/services.h"
 #include "service/engine/aggregation.h"
+#include "service/engine/read_plan.h"
 #include "service/wire/arguments.h"
 
 namespace perigee {
@@ -34,6 +35,8 @@ class AggregateStream final : public ReplyStream<v1::AggregateResponse> {
   }
 
   bool ended() const override { return aggregation_->done(); }
+
+  size_t held_bytes() const override { return HeldBytes(aggregation_->unread()); }
 
   absl::Status Extend(v1::AggregateResponse& reply) override {
     return aggregation_->Advance([&](ValueView item) {

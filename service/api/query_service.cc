@@ -8,6 +8,7 @@
 #include "service/api/services.h"
 #include "service/engine/blocking_engine.h"
 #include "service/engine/operations.h"
+#include "service/engine/read_plan.h"
 #include "service/engine/set_reader.h"
 #include "service/wire/arguments.h"
 #include "service/wire/transform_spec.h"
@@ -62,6 +63,8 @@ class QueryStream final : public ReplyStream<v1::QueryResponse> {
   }
 
   bool ended() const override { return wanted_ == 0 || (reader_ && reader_->done()); }
+
+  size_t held_bytes() const override { return reader_ ? HeldBytes(reader_->unread()) : 0; }
 
   absl::Status Extend(v1::QueryResponse& reply) override {
     if (request_.explain()) return Explain(reply);

@@ -2,12 +2,15 @@
 
 #include <chrono>
 
+#include "record/limits.h"
 #include "service/api/router.h"
+#include "store/store.h"
 
 namespace perigee {
 
 // A stream of replies that are made one at a time, on threads that may wait. It holds no thread and
-// does no work while the client has yet to take the last one, so its memory stays flat.
+// does no work while the client has yet to take the last one, so its memory stays flat. It waits
+// for room in the MemoryBudget before it makes each reply.
 template <typename Reply>
 class ReplyStream {
  public:
@@ -27,6 +30,8 @@ class ReplyStream {
   // Does a little more of the work, and counts in `reply_bytes_` what it adds to the reply.
   virtual absl::Status Extend(Reply& reply) = 0;
   virtual void Seal(Reply& /*reply*/) {}
+  // What it holds from one reply to the next.
+  virtual size_t held_bytes() const { return 0; }
 
   // Well within the 4 MiB that clients take by default.
   static constexpr size_t kFullReplyBytes = size_t{1} << 20;
@@ -35,8 +40,24 @@ class ReplyStream {
   size_t reply_bytes_ = 0;
 
  private:
+  // A page of records that ends with one of the largest, and that one as a message and as bytes.
+  static constexpr size_t kWorkingBytes = Store::kMaxPageBytes + 3 * kMaxRecordBytes;
+
+  // A stream that has begun waits for as long as its client does. A new one is refused in the end.
+  void AwaitRoom(const absl::Status& refusal) {
+    constexpr std::chrono::milliseconds kPause{20};
+    constexpr int kPausesBeforeRefusing = 250;
+    if (call_.cancellation().requested()) return call_.Finish(call_.cancellation().status());
+    if (!Is(refusal, kOverloaded) || (!begun_ && ++pauses_ > kPausesBeforeRefusing)) {
+      return call_.Finish(refusal);
+    }
+    call_.After(kPause, [this] { call_.Block([this] { SendNext(); }); });
+  }
+
   void SendNext() {
     using std::chrono::milliseconds;
+    if (const absl::Status room = memory_.GrowTo(kWorkingBytes); !room.ok()) return AwaitRoom(room);
+    begun_ = true;
     // Not the call's arena, which would grow for as long as the stream lasts.
     google::protobuf::Arena arena;
     auto& reply = *google::protobuf::Arena::CreateMessage<Reply>(&arena);
@@ -48,6 +69,7 @@ class ReplyStream {
       if (std::chrono::steady_clock::now() - start > patience) break;
     }
     Seal(reply);
+    memory_.ShrinkTo(reply_bytes_ + held_bytes());
     call_.Send(reply, [this](bool ok) {
       if (!ok) return call_.Finish(Error(kCancelled, "the client has gone"));
       if (ended()) return call_.Finish(absl::OkStatus());
@@ -56,6 +78,9 @@ class ReplyStream {
   }
 
   Call& call_;
+  MemoryLease memory_;
+  bool begun_ = false;
+  int pauses_ = 0;
 };
 
 }  // namespace perigee

@@ -41,6 +41,23 @@ std::string CanonicalBytes(const google::protobuf::Message& request) {
   return bytes;
 }
 
+absl::Status RequestBatch::GrowReplyRoom() {
+  if (reply_bytes_ >= kMaxReplyBytes) {
+    return Error(kLimitExceeded, "the batch's reply has reached the limit of {} bytes",
+                 kMaxReplyBytes);
+  }
+  const MutexLock lock(reply_mutex_);
+  RETURN_IF_ERROR(reply_memory_.GrowTo(reply_memory_.bytes() + 1));
+  reply_room_ = std::min(reply_memory_.bytes() / kReplyCopies, kMaxReplyBytes);
+  return absl::OkStatus();
+}
+
+// The result exists already, and its write may commit, so it cannot be refused. The next one can.
+void RequestBatch::LeaseReply() {
+  const MutexLock lock(reply_mutex_);
+  reply_memory_.GrowRegardlessTo(kReplyCopies * reply_bytes_);
+}
+
 template <typename KeyAt>
 void RequestBatch::AddKeysFrom(size_t count, KeyAt key_at) {
   // As one list, since a view of a key would not survive the writer's growth.

@@ -67,16 +67,16 @@ class RequestBatch : public Batch {
 
   void Refuse(const absl::Status& status) final { call_.Finish(status); }
 
-  // Before a record is run: fails if the reply is full.
-  absl::Status CheckReplyRoom() const {
-    if (reply_bytes_.load(std::memory_order_relaxed) < kMaxReplyBytes) return absl::OkStatus();
-    return Error(kLimitExceeded, "the batch's reply has reached the limit of {} bytes",
-                 kMaxReplyBytes);
+  // Before a record is run: fails if the reply is full, or the server has no room for more of it.
+  absl::Status CheckReplyRoom() {
+    const size_t bytes = reply_bytes_.load(std::memory_order_relaxed);
+    return bytes < reply_room_.load(std::memory_order_relaxed) ? absl::OkStatus() : GrowReplyRoom();
   }
   // Passes that overlap may miss a little of each other's count, which a bound can afford.
   void CountReply(size_t bytes) {
-    reply_bytes_.store(reply_bytes_.load(std::memory_order_relaxed) + bytes,
-                       std::memory_order_relaxed);
+    bytes += reply_bytes_.load(std::memory_order_relaxed);
+    reply_bytes_.store(bytes, std::memory_order_relaxed);
+    if (bytes > reply_room_.load(std::memory_order_relaxed)) LeaseReply();
   }
 
   Call& call_;
@@ -85,8 +85,18 @@ class RequestBatch : public Batch {
   template <typename KeyAt>
   void AddKeysFrom(size_t count, KeyAt key_at);
 
+  absl::Status GrowReplyRoom();
+  void LeaseReply();
+
+  // A reply is held as messages, and then also as bytes.
+  static constexpr size_t kReplyCopies = 2;
+
   ValueWriter keys_;
   std::atomic<size_t> reply_bytes_ = 0;
+  // The reply may grow to this size before the budget must be asked again.
+  std::atomic<size_t> reply_room_ = MemoryLease::kFreeBytes / kReplyCopies;
+  Mutex reply_mutex_;
+  MemoryLease reply_memory_ ABSL_GUARDED_BY(reply_mutex_);
 };
 
 // A RequestBatch whose results are messages with an `error` field. A single call's failure is the

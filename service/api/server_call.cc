@@ -1,9 +1,38 @@
 #include "service/api/server_call.h"
 
+#include <absl/functional/function_ref.h>
+
 #include "service/access/audit.h"
 
 namespace perigee {
 namespace {
+
+// Hands a parser its input in small pieces, and ends it early once a check fails. Two bytes of a
+// request can become a message of two hundred, so its size cannot be known before it is parsed.
+class CheckedInput final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  CheckedInput(ZeroCopyInputStream& input, absl::FunctionRef<absl::Status()> check)
+      : input_(input), check_(check) {}
+
+  const absl::Status& status() const { return status_; }
+
+  bool Next(const void** data, int* size) override {
+    constexpr int kPieceBytes = 32 << 10;
+    if (status_.ok()) status_ = check_();
+    if (!status_.ok() || !input_.Next(data, size)) return false;
+    if (*size > kPieceBytes) input_.BackUp(std::exchange(*size, kPieceBytes) - kPieceBytes);
+    return true;
+  }
+  // Parsing a whole message never backs up or skips.
+  void BackUp(int count) override { input_.BackUp(count); }
+  bool Skip(int count) override { return input_.Skip(count); }
+  int64_t ByteCount() const override { return input_.ByteCount(); }
+
+ private:
+  ZeroCopyInputStream& input_;
+  const absl::FunctionRef<absl::Status()> check_;
+  absl::Status status_;
+};
 
 absl::Status TooManyStreams(const Admission& streams) {
   return Error(kOverloaded, "the server has {} streams open, which is its limit",
@@ -70,14 +99,25 @@ absl::Status ServerCall::Receive() {
   RETURN_IF_ERROR(Admit());
   google::protobuf::Message* request = method_.request_type.New(&arena_);
   response_ = method_.response_type.New(&arena_);
-  if (!ParseRequest(*request)) {
-    return Error(kInvalidRequest,
-                 "the request is not a valid {}: it is malformed, has a string that is not "
-                 "UTF-8, or nests more than 100 messages (send deep values as JSON)",
-                 request->GetTypeName());
-  }
+  RETURN_IF_ERROR(ParseRequest(*request));
   request_ = request;
   return CheckScope(*request);
+}
+
+absl::Status ServerCall::Parse(google::protobuf::io::ZeroCopyInputStream& bytes,
+                               google::protobuf::Message& request) {
+  // Strings are held outside the arena, and handlers copy some.
+  const auto find_room = [this] {
+    return request_memory_.GrowTo(2 * request_bytes_ + arena_.SpaceAllocated());
+  };
+  CheckedInput input(bytes, find_room);
+  const bool parsed = request.ParseFromZeroCopyStream(&input);
+  RETURN_IF_ERROR(input.status());
+  if (parsed) return find_room();
+  return Error(kInvalidRequest,
+               "the request is not a valid {}: it is malformed, has a string that is not "
+               "UTF-8, or nests more than 100 messages (send deep values as JSON)",
+               request.GetTypeName());
 }
 
 absl::Status ServerCall::Admit() {
@@ -98,6 +138,7 @@ absl::Status ServerCall::Admit() {
 
 void ServerCall::ReleaseRequest() {
   if (admitted_by_ != nullptr) std::exchange(admitted_by_, nullptr)->Leave(request_bytes_);
+  request_memory_.ShrinkTo(0);
 }
 
 google::protobuf::ArenaOptions ServerCall::ArenaOptions() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/io/zero_copy_stream.h>
+
 #include <array>
 #include <memory>
 #include <optional>
@@ -31,7 +33,8 @@ class ServerCall : public Call {
   // Those of a client certificate that has been verified.
   virtual std::vector<std::string> CertificateNames() const = 0;
   virtual std::string Peer() const = 0;
-  virtual bool ParseRequest(google::protobuf::Message& request) = 0;
+  // Calls Parse on the request's bytes, and may then free them.
+  virtual absl::Status ParseRequest(google::protobuf::Message& request) = 0;
   // Sends `response_`, or the error.
   virtual void Reply(const absl::Status& status) = 0;
 
@@ -41,6 +44,8 @@ class ServerCall : public Call {
   absl::Status OpenStream();
   // Deals with a request of this size, and ends with Reply.
   void Dispatch(size_t request_bytes);
+  absl::Status Parse(google::protobuf::io::ZeroCopyInputStream& bytes,
+                     google::protobuf::Message& request);
   // Call it once the reply has left, so that a client that does not read cannot pile replies up.
   void ReleaseRequest();
 
@@ -60,6 +65,7 @@ class ServerCall : public Call {
 
   Meter::Clock::time_point started_;
   size_t request_bytes_ = 0;
+  MemoryLease request_memory_;
   Admission* admitted_by_ = nullptr;
   bool is_open_stream_ = false;
   std::shared_ptr<const Principal> principal_;

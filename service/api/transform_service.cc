@@ -63,7 +63,7 @@ class TransformBatch final : public ResultBatch<v1::TransformResult> {
 
  private:
   absl::StatusOr<jmespath::Transform::Rows> RowsOf(Pass& pass, jmespath::Evaluator& evaluator,
-                                                   ValueWriter& input) const {
+                                                   ValueWriter& input) {
     RETURN_IF_ERROR(CheckReplyRoom());
     if (!request_.values().empty()) {
       input.Clear();

@@ -27,6 +27,10 @@ class Aggregation {
         stream_(udf.NewStreamRunner()) {}
 
   absl::Status Begin();
+  // The records that it holds between calls of Advance.
+  std::span<const Record> unread() const {
+    return reader_ ? reader_->unread() : std::span<const Record>();
+  }
   bool done() const { return done_; }
   // Does some more of the work. `output` returns whether it has room for more, and is soon obeyed.
   absl::Status Advance(absl::FunctionRef<bool(ValueView)> output);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "runtime/overload.h"
+#include "base/memory_budget.h"
 
 namespace perigee {
 namespace {
@@ -24,13 +24,14 @@ bool IsTransient(const absl::Status& status) {
 
 Pass::Pass(std::span<const Step> steps, std::span<const ValueView> keys,
            std::span<const Record> read, std::span<Change> changes,
-           std::vector<SideWrite>& side_writes, const Limits& limits)
+           std::vector<SideWrite>& side_writes, RoundMemory& memory, const Limits& limits)
     : batch_(*steps.front().batch),
       ahead_(steps),
       keys_(keys),
       read_(read),
       changes_(changes),
       side_writes_(side_writes),
+      memory_(memory),
       watch_(limits, batch_.cancellation) {}
 
 bool Pass::Next() {
@@ -76,6 +77,13 @@ absl::Status Pass::WriteExpiring(const MapView& bins, UnixMillis expires) {
   if (written_bytes_ > kMaxBatchWriteBytes) {
     return Error(kLimitExceeded, "the batch's writes pass the limit of {} bytes",
                  kMaxBatchWriteBytes);
+  }
+  // Once for the record, and once for the store's copy on its way. A key that repeats holds only
+  // its last record.
+  if (const Change& earlier = changes_[step_->slot]; batch_.mode != Batch::Mode::kGiven) {
+    const size_t held = earlier.record ? earlier.record.bins().value().encoded().size() : 0;
+    const size_t size = bins.value().encoded().size();
+    if (size > held) RETURN_IF_ERROR(memory_.Add(2 * (size - held)));
   }
   changes_[step_->slot] = {NextRecord(record(), key(), bins, expires, now_), true};
   return absl::OkStatus();

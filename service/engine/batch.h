@@ -106,6 +106,19 @@ struct SideWrite {
   Write write;
 };
 
+// The memory that a round's records take.
+struct RoundMemory {
+  // Fails as a MemoryLease does, and then counts nothing.
+  absl::Status Add(size_t more) {
+    RETURN_IF_ERROR(lease.GrowTo(bytes + more));
+    bytes += more;
+    return absl::OkStatus();
+  }
+
+  MemoryLease lease;
+  size_t bytes = 0;
+};
+
 // A visit to some of a batch's items, in order, on one thread:
 //
 //   while (pass.Next()) { ... pass.record() ... pass.Write(bins, ttl) ... }
@@ -117,7 +130,8 @@ class Pass {
     bool made = false;
   };
   Pass(std::span<const Step> steps, std::span<const ValueView> keys, std::span<const Record> read,
-       std::span<Change> changes, std::vector<SideWrite>& side_writes, const Limits& limits);
+       std::span<Change> changes, std::vector<SideWrite>& side_writes, RoundMemory& memory,
+       const Limits& limits);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
 
@@ -160,6 +174,7 @@ class Pass {
   std::span<const Record> read_;
   std::span<Change> changes_;
   std::vector<SideWrite>& side_writes_;
+  RoundMemory& memory_;
   Watch watch_;
   UnixMillis now_ = NowMillis();
   size_t written_bytes_ = 0;

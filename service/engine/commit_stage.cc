@@ -17,6 +17,7 @@ struct CommitStage::SlicedRead {
   const Target& target;
   size_t set_hash;
   ReadPlan plan;
+  RoundMemory& memory;
   Store::DoneWith<size_t> done;
 };
 
@@ -37,26 +38,34 @@ void CommitStage::Read(Store& store, const SetName& set, std::span<const ValueVi
 }
 
 void CommitStage::ReadWithinLimit(const Target& target, std::span<const ValueView> keys,
-                                  std::span<Record> records, Store::DoneWith<size_t> done) {
+                                  std::span<Record> records, RoundMemory& memory,
+                                  Store::DoneWith<size_t> done) {
   if (keys.size() <= ReadPlan::kSafeKeys) {
     return Ask(
         [&](auto callback) {
           target.space.store->Read(target.name, keys, records, std::move(callback));
         },
-        [count = keys.size(), done = std::move(done)](const absl::Status& status) mutable {
-          status.ok() ? done(count) : done(status);
+        [records, &memory, done = std::move(done)](absl::Status status) mutable {
+          if (status.ok()) status = memory.Add(HeldBytes(records));
+          status.ok() ? done(records.size()) : done(status);
         });
   }
   const std::hash<std::string> hash;
   const size_t set_hash = 31 * hash(target.name.ns) + hash(target.name.set);
   const bool expects_small = small_sets_[set_hash % small_sets_.size()] == set_hash;
   ReadNextSlice(std::unique_ptr<SlicedRead>(
-      new SlicedRead{target, set_hash, {keys, records, expects_small}, std::move(done)}));
+      new SlicedRead{target, set_hash, {keys, records, expects_small}, memory, std::move(done)}));
 }
 
 void CommitStage::ReadNextSlice(std::unique_ptr<SlicedRead> read) {
   ReadPlan& plan = read->plan;
-  if (!plan.Next()) {
+  const bool goes_on = plan.Next();
+  // The room for a slice is taken before it is read, as far as its size can be told.
+  read->memory.bytes = plan.expected_bytes();
+  const absl::Status room = read->memory.lease.GrowTo(read->memory.bytes);
+  if (!room.ok()) return read->done(room);
+  if (!goes_on) {
+    read->memory.lease.ShrinkTo(read->memory.bytes);
     small_sets_[read->set_hash % small_sets_.size()].store(
         plan.found_only_small() ? read->set_hash : 0, std::memory_order_relaxed);
     return read->done(plan.within_limit());

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/scheduler.h"
-#include "service/engine/namespaces.h"
+#include "service/engine/batch.h"
 
 namespace perigee {
 
@@ -24,8 +24,10 @@ class CommitStage {
             std::span<Record> records, Store::Done done);
   // Stops once the records reach kMaxBatchReadBytes. `done` gets how many keys, from the first,
   // were read.
+  // The records are counted in `memory`, which must be empty, and it fails if they do not fit.
   void ReadWithinLimit(const Target& target, std::span<const ValueView> keys,
-                       std::span<Record> records, Store::DoneWith<size_t> done);
+                       std::span<Record> records, RoundMemory& memory,
+                       Store::DoneWith<size_t> done);
 
   void Commit(Store& store, std::span<Write> writes, Task done);
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "runtime/overload.h"
+#include "base/memory_budget.h"
 
 namespace perigee {
 

@@ -15,13 +15,19 @@ constexpr size_t kTrustingSliceKeys = 128;
 
 static_assert(ReadPlan::kSafeKeys * kMaxRecordBytes <= kMaxBatchReadBytes);
 
-size_t HeldBytes(const Record& record) { return record ? record.stored().size() : 0; }
+size_t BytesOf(const Record& record) { return record ? record.stored().size() : 0; }
 
 }  // namespace
 
 absl::Status BatchReadLimitError() {
   return Error(kLimitExceeded, "the batch's reads have reached the limit of {} bytes",
                kMaxBatchReadBytes);
+}
+
+size_t HeldBytes(std::span<const Record> records) {
+  size_t bytes = 0;
+  for (const Record& record : records) bytes += BytesOf(record);
+  return bytes;
 }
 
 ReadPlan::ReadPlan(std::span<const ValueView> keys, std::span<Record> records, bool expects_small)
@@ -44,6 +50,7 @@ bool ReadPlan::Next() {
   const size_t left = keys_.size() - done_;
   if (left == 0 || bytes_ >= kMaxBatchReadBytes) {
     if (bytes_ >= kMaxBatchReadBytes) CutAtLimit();
+    slice_keys_ = {};
     return false;
   }
   if (samples_) {
@@ -56,7 +63,7 @@ bool ReadPlan::Next() {
 
 void ReadPlan::TakeSlice() {
   for (size_t i = 0; i < slice_records_.size(); ++i) {
-    const size_t bytes = HeldBytes(slice_records_[i]);
+    const size_t bytes = BytesOf(slice_records_[i]);
     bytes_ += bytes;
     largest_ = std::max(largest_, bytes);
     if (samples_) records_[sample_positions_[i]] = std::move(slice_records_[i]);
@@ -85,8 +92,8 @@ void ReadPlan::InOrder(size_t count) {
 
 // At the same key however the slices fell, so that the outcome does not depend on chance.
 void ReadPlan::CutAtLimit() {
-  size_t bytes = 0;
-  for (done_ = 0; bytes < kMaxBatchReadBytes; ++done_) bytes += HeldBytes(records_[done_]);
+  bytes_ = 0;
+  for (done_ = 0; bytes_ < kMaxBatchReadBytes; ++done_) bytes_ += BytesOf(records_[done_]);
   std::ranges::fill(records_.subspan(done_), Record());
 }
 

@@ -17,6 +17,8 @@ inline constexpr size_t kMaxBatchReadBytes = size_t{256} << 20;
 
 absl::Status BatchReadLimitError();
 
+size_t HeldBytes(std::span<const Record> records);
+
 // Divides a read into slices, since a store tells no record's size before it hands it over:
 //
 //   while (plan.Next()) store.Read(set, plan.keys(), plan.records(), ...)
@@ -36,6 +38,11 @@ class ReadPlan {
   bool Next();
   std::span<const ValueView> keys() const { return slice_keys_; }
   std::span<Record> records() const { return slice_records_; }
+
+  // The size of the records so far, and of the next slice if its records are like them.
+  size_t expected_bytes() const {
+    return bytes_ + (done_ == 0 ? 0 : bytes_ / done_ * slice_keys_.size());
+  }
 
   // At the end: how many of the keys, from the first, are within the limit.
   size_t within_limit() const { return done_; }

@@ -29,7 +29,7 @@ void Round::AddSteps(Batch& batch, bool keys_may_repeat) {
 void Round::Read() {
   if (keys_.empty()) return Run();
   read_.resize(keys_.size());
-  context_.stage.ReadWithinLimit(target_, keys_, read_,
+  context_.stage.ReadWithinLimit(target_, keys_, read_, memory_,
                                  [this](const absl::StatusOr<size_t>& count) {
                                    if (!count.ok()) return Abandon(count.status());
                                    if (*count < keys_.size()) SkipUnread(*count);
@@ -62,7 +62,8 @@ void Round::RunRest(bool admitted) {
     const std::span<const Step> rest = std::span(steps_).subspan(steps_run_);
     const auto end = std::ranges::find_if(rest, [&](Step step) { return step.batch != &batch; });
     {
-      Pass pass({rest.begin(), end}, keys_, read_, changes_, side_writes_, context_.limits);
+      Pass pass({rest.begin(), end}, keys_, read_, changes_, side_writes_, memory_,
+                context_.limits);
       batch.Run(pass);
     }
     steps_run_ += static_cast<size_t>(end - rest.begin());

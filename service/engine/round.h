@@ -87,6 +87,7 @@ class Round {
   // `admitted` says that the limiter has already let the next batch in.
   void RunRest(bool admitted);
 
+  RoundMemory memory_;
   size_t steps_run_ = 0;
   std::vector<SideWrite> side_writes_;
 };

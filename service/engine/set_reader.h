@@ -25,6 +25,8 @@ class SetReader {
   // token lists their keys.
   void PutBack(std::vector<Record> records) { unread_ = std::move(records); }
 
+  std::span<const Record> unread() const { return unread_; }
+
   // Empty when done().
   std::string Token() const;
 

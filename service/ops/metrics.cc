@@ -11,7 +11,7 @@
 #include <future>
 #include <mutex>
 
-#include "runtime/lua/memory_budget.h"
+#include "runtime/lua/lua_budget.h"
 #include "runtime/lua/usage.h"
 #include "service/jobs/jobs.h"
 #include "service/ops/watched_files.h"
@@ -104,8 +104,8 @@ void ScrapeFunctions(Scrape& out) {
     out.Gauge("perigee_function_peak_memory_bytes", "The most that one of its states has held.",
               usage->peak_bytes, labels);
   }
-  out.Gauge("perigee_lua_memory_bytes", "Held by all Lua states.", lua::MemoryBudget::taken());
-  out.Gauge("perigee_lua_memory_limit_bytes", "--lua-memory.", lua::MemoryBudget::total());
+  out.Gauge("perigee_lua_memory_bytes", "Held by all Lua states.", lua::LuaBudget::taken());
+  out.Gauge("perigee_lua_memory_limit_bytes", "--lua-memory.", lua::LuaBudget::total());
 }
 
 void ScrapeStores(const AllStoreMeters& stores, Scrape& out) {
@@ -187,6 +187,9 @@ void ScrapeProcess(Scrape& out) {
   double pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   out.Gauge("process_resident_memory_bytes", "Resident memory.", pages * getpagesize());
+  out.Gauge("perigee_work_memory_bytes", "Held by requests, records, replies and functions.",
+            MemoryBudget::taken());
+  out.Gauge("perigee_work_memory_limit_bytes", "Their share of --memory.", MemoryBudget::total());
   rusage used{};
   getrusage(RUSAGE_SELF, &used);
   out.Counter("process_cpu_seconds_total", "User and system time.",

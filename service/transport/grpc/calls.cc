@@ -1,9 +1,11 @@
 #include "service/transport/grpc/calls.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/async_unary_call.h>
+#include <grpcpp/support/proto_buffer_reader.h>
 
 #include <thread>
 
@@ -127,8 +129,12 @@ class GrpcCall : public ServerCall {
 
   std::string Peer() const override { return context_.peer(); }
 
-  bool ParseRequest(Message& request) override {
-    return grpc::SerializationTraits<Message>::Deserialize(&buffer_, &request).ok();
+  absl::Status ParseRequest(Message& request) override {
+    if (!buffer_.Valid()) return Error(kInvalidRequest, "the call has no request");
+    const absl::Cleanup free_bytes = [this] { buffer_.Clear(); };
+    grpc::ProtoBufferReader bytes(&buffer_);
+    if (!bytes.status().ok()) return Error(kInvalidRequest, "the request cannot be decompressed");
+    return Parse(bytes, request);
   }
 
   void OnArrival(bool ok) {
@@ -192,7 +198,12 @@ class ReplyStreamCall final : public GrpcCall {
   void Send(const Message& response, absl::AnyInvocable<void(bool)> then) override {
     if (revoked_.ok()) revoked_ = Authorize();
     if (revoked_.ok()) revoked_ = CheckScope(*request_);
-    if (revoked_.ok()) return writer_.Write(Serialized(response), Then(std::move(then)));
+    if (revoked_.ok())
+      return writer_.Write(Serialized(response),
+                           Then([this, then = std::move(then)](bool ok) mutable {
+                             buffer_.Clear();
+                             then(ok);
+                           }));
     After({}, [then = std::move(then)]() mutable { then(false); });
   }
   void Finish(const absl::Status& status) override {
@@ -269,6 +280,7 @@ class TwoWayCall final : public GrpcCall {
   void Reply(const absl::Status& status) override {
     if (!status.ok()) return End(status);
     stream_.Write(Serialized(*response_), Then([this](bool ok) {
+                    buffer_.Clear();
                     arena().Reset();
                     ReleaseRequest();
                     ok ? Read() : End(absl::OkStatus());

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "runtime/lua/memory_budget.h"
+#include "runtime/lua/lua_budget.h"
 #include "runtime/lua/stream.h"
 #include "runtime/lua/usage.h"
 #include "tests/runtime/lua/harness.h"
@@ -488,12 +488,12 @@ TEST(LuaProgram, DropsTheInterpretersThatHaveBeenIdleLongest) {
   Harness idle(counter);
   EXPECT_EQ(idle.Show("f"), "1");
   std::vector<std::unique_ptr<Harness>> others;
-  const size_t total = MemoryBudget::total();
-  const absl::Cleanup restore = [total] { MemoryBudget::set_total(total); };
-  MemoryBudget::set_total(size_t{32} << 20);
+  const size_t total = LuaBudget::total();
+  const absl::Cleanup restore = [total] { LuaBudget::set_total(total); };
+  LuaBudget::set_total(size_t{32} << 20);
   for (int i = 1; i <= 600; ++i) {
     ASSERT_OK(others.emplace_back(std::make_unique<Harness>(""))->Load());
-    ASSERT_LE(MemoryBudget::taken(), MemoryBudget::idle_share());
+    ASSERT_LE(LuaBudget::taken(), LuaBudget::idle_share());
     ASSERT_EQ(busy.Show("f"), std::to_string(i));
   }
   EXPECT_EQ(idle.Show("f"), "1");

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "base/memory_budget.h"
+
 namespace perigee::lua {
 
-// The memory that all the Lua states of the process share. Thread-safe.
-class MemoryBudget {
+// The part of the MemoryBudget that the Lua states of the process may hold together. Thread-safe.
+class LuaBudget {
  public:
   static void set_total(size_t bytes) { total_ = bytes; }
   static size_t total() { return total_.load(std::memory_order_relaxed); }
@@ -22,13 +25,21 @@ class MemoryBudget {
     do {
       if (taken + bytes > most) return false;
     } while (!taken_.compare_exchange_weak(taken, taken + bytes, std::memory_order_relaxed));
-    return true;
+    if (MemoryBudget::Take(bytes, held)) return true;
+    taken_.fetch_sub(bytes, std::memory_order_relaxed);
+    return false;
   }
-  static void TakeRegardless(size_t bytes) { taken_.fetch_add(bytes, std::memory_order_relaxed); }
-  static void GiveBack(size_t bytes) { taken_.fetch_sub(bytes, std::memory_order_relaxed); }
+  static void TakeRegardless(size_t bytes) {
+    taken_.fetch_add(bytes, std::memory_order_relaxed);
+    MemoryBudget::TakeRegardless(bytes);
+  }
+  static void GiveBack(size_t bytes) {
+    taken_.fetch_sub(bytes, std::memory_order_relaxed);
+    MemoryBudget::GiveBack(bytes);
+  }
 
   // What idle states may hold.
-  static size_t idle_share() { return total() / 4; }
+  static size_t idle_share() { return std::min(total() / 4, MemoryBudget::total() / 8); }
   // The budget in which a state of the limit's size fits beside the idle ones, even if one of those
   // is as large.
   static constexpr size_t kTimesTheLimit = 3;
@@ -44,16 +55,16 @@ class MemoryGrant {
   static constexpr size_t kStep = size_t{64} << 10;
 
   // Enough for an empty state, which has no way to report a failure.
-  MemoryGrant() { MemoryBudget::TakeRegardless(bytes_); }
+  MemoryGrant() { LuaBudget::TakeRegardless(bytes_); }
   MemoryGrant(const MemoryGrant&) = delete;
   MemoryGrant& operator=(const MemoryGrant&) = delete;
-  ~MemoryGrant() { MemoryBudget::GiveBack(bytes_); }
+  ~MemoryGrant() { LuaBudget::GiveBack(bytes_); }
 
   size_t bytes() const { return bytes_; }
 
   bool GrowTo(size_t needed) {
     const size_t bytes = RoundedUp(needed, kStep);
-    if (!MemoryBudget::Take(bytes - bytes_, bytes)) return false;
+    if (!LuaBudget::Take(bytes - bytes_, bytes)) return false;
     bytes_ = bytes;
     return true;
   }
@@ -61,7 +72,7 @@ class MemoryGrant {
     constexpr size_t kIdleStep = size_t{4} << 10;  // Thousands of states may be idle.
     const size_t bytes = RoundedUp(used, kIdleStep) + kIdleStep;
     if (bytes >= bytes_) return;
-    MemoryBudget::GiveBack(bytes_ - bytes);
+    LuaBudget::GiveBack(bytes_ - bytes);
     bytes_ = bytes;
   }
 
