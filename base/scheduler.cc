@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -45,7 +46,6 @@ class Scheduler {
   // Runs `task`, which must be brief, on the timer's thread.
   void After(std::chrono::milliseconds delay, Task task) {
     const MutexLock lock(timers_mutex_);
-    if (!std::exchange(keeps_time_, true)) StartThread("timer", [this] { KeepTime(); });
     const auto added = timers_.emplace(SteadyClock::now() + delay, std::move(task));
     if (added == timers_.begin()) first_timer_changed_.NotifyOne();
   }
@@ -56,7 +56,10 @@ class Scheduler {
     Task task;
   };
 
-  Scheduler() { UseLargeStacks(); }
+  Scheduler() {
+    UseLargeStacks();
+    StartThread("timer", [this] { KeepTime(); });
+  }
 
   static void StartThread(const char* name, Task body) {
     std::thread([name, body = std::move(body)]() mutable {
@@ -115,7 +118,6 @@ class Scheduler {
   Mutex timers_mutex_;
   CondVar first_timer_changed_;
   std::multimap<SteadyClock::time_point, Task> timers_ ABSL_GUARDED_BY(timers_mutex_);
-  bool keeps_time_ ABSL_GUARDED_BY(timers_mutex_) = false;
 };
 
 }  // namespace
@@ -174,7 +176,12 @@ class TaskGroup::Queue : public std::enable_shared_from_this<Queue> {
   }
 
   void StartWork() {
-    Scheduler::Get().Start(growth_, [self = shared_from_this()] { self->Work(); });
+    Scheduler& scheduler = Scheduler::Get();
+    try {
+      scheduler.Start(growth_, [self = shared_from_this()] { self->Work(); });
+    } catch (const std::system_error&) {  // The system has no room for another thread just now.
+      scheduler.After(kTick, [self = shared_from_this()] { self->StartWork(); });
+    }
   }
 
   void Work() {

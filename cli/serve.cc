@@ -1,4 +1,6 @@
 // perigee serve
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <functional>
@@ -46,6 +48,7 @@ absl::Status RegisterAtStart(const Client& client, const std::vector<ModuleSourc
 
 // Nothing is lost by it, since a write is acknowledged only once it is durable.
 void ExitNow() {
+  alarm(1);  // In case the log is what it hangs on.
   Log(Severity::kError, "stopped with work still running after the drain timeout");
   std::_Exit(1);
 }
@@ -174,7 +177,7 @@ class ServeCommand : public Command {
     sigwait(&stop_signals, &received);
     LogInfo(received == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
     // Cancelled calls get a moment to end, and the store to close.
-    constexpr std::chrono::seconds kTimeToClose{5};
+    constexpr std::chrono::seconds kTimeToClose{8};
     TaskGroup watchdog(1);
     watchdog.PostAfter(options_.shutdown_delay + options_.drain_timeout + kTimeToClose, ExitNow);
     server.reset();

@@ -71,9 +71,10 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
   if (!options.health_listen.empty()) {
     Router health;
     AddHealthService(backend, health);
-    ASSIGN_OR_RETURN(self->probes_,
-                     Transport::Start(std::move(health), self->middleware_,
-                                      {.listen = options.health_listen, .for_probes = true}));
+    ASSIGN_OR_RETURN(self->probes_, Transport::Start(std::move(health), self->middleware_,
+                                                     {.listen = options.health_listen,
+                                                      .for_probes = true,
+                                                      .drain_timeout = std::chrono::seconds(1)}));
     RETURN_IF_ERROR(self->probes_->Listen(backend.health));
   }
   if (!options.metrics_listen.empty()) {
@@ -94,10 +95,12 @@ absl::StatusOr<std::unique_ptr<Frontend>> Frontend::Start(const ServerOptions& o
   return self;
 }
 
-Frontend::~Frontend() {
+void Frontend::TurnUnready() {
   backend_.health.stopping = true;
-  std::this_thread::sleep_for(shutdown_delay_);
+  serves_until_ = std::chrono::steady_clock::now() + shutdown_delay_;
 }
+
+Frontend::~Frontend() { std::this_thread::sleep_until(serves_until_); }
 
 void Frontend::WatchStore(Store& store) {
   // One failure may be a connection that has just been replaced.

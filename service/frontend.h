@@ -23,8 +23,9 @@ class Frontend {
                                                          Store& store,
                                                          const AllStoreMeters& store_meters,
                                                          Backend& backend, Router router);
-  // Turns unready, goes on serving for the shutdown delay, and drains. Probes are answered until
-  // the end.
+  // Begins the shutdown delay.
+  void TurnUnready();
+  // Goes on serving for what is left of that, and drains. Probes are answered until the end.
   ~Frontend();
 
   const Transport& api() const { return *api_; }
@@ -39,6 +40,7 @@ class Frontend {
 
   Backend& backend_;
   std::chrono::milliseconds shutdown_delay_{0};
+  std::chrono::steady_clock::time_point serves_until_;
   std::unique_ptr<Authenticator> authenticator_;
   Middleware middleware_;
   int store_failures_ = 0;  // In a row.

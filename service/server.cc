@@ -28,6 +28,7 @@ class RunningServer final : public Server {
                  .idempotency_ttl = options.idempotency_ttl}) {}
 
   ~RunningServer() override {
+    if (frontend_) frontend_->TurnUnready();
     if (jobs_) jobs_->StopWorking();
     frontend_.reset();
   }

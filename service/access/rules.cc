@@ -11,8 +11,8 @@ constexpr int kGlobalChange = Rule::kGlobal | Rule::kAudited;
 constexpr Rule kRules[] = {
     {"grpc.health.v1.Health.Check", Role::kRead, Rule::kPublic},
     {"grpc.health.v1.Health.Watch", Role::kRead, Rule::kPublic | Rule::kWatch},
-    {"grpc.reflection.v1.ServerReflection.ServerReflectionInfo", Role::kRead},
-    {"grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", Role::kRead},
+    {"grpc.reflection.v1.ServerReflection.ServerReflectionInfo", Role::kRead, Rule::kControl},
+    {"grpc.reflection.v1alpha.ServerReflection.ServerReflectionInfo", Role::kRead, Rule::kControl},
     {"Stats.Get", Role::kRead, Rule::kGlobal | Rule::kControl},
 
     {"Records.Get", Role::kRead},

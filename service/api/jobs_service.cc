@@ -71,7 +71,10 @@ class JobWatch {
   }
 
  private:
-  static constexpr std::chrono::milliseconds kPeriod{100};
+  // The longer a job has not changed, the less often it is looked at, so that idle watches are
+  // cheap.
+  static constexpr std::chrono::milliseconds kShortestPause{100};
+  static constexpr std::chrono::milliseconds kLongestPause{1000};
   // Proxies end a stream that is quiet for long: nginx by default after 60 s.
   static constexpr std::chrono::seconds kLongestSilence{15};
 
@@ -84,10 +87,11 @@ class JobWatch {
 
   void Show(const v1::Job& job) {
     if (const absl::Status reach = call_.CheckScope(job); !reach.ok()) return call_.Finish(reach);
-    const auto later = [this] { call_.After(kPeriod, [this] { Look(); }); };
+    const auto later = [this] { call_.After(pause_, [this] { Look(); }); };
     // Not as bytes, in which maps have no order.
     const bool unchanged = google::protobuf::util::MessageDifferencer::Equals(job, sent_);
     const auto now = std::chrono::steady_clock::now();
+    pause_ = unchanged ? std::min(pause_ + pause_ / 8, kLongestPause) : kShortestPause;
     if (unchanged && now < sent_at_ + kLongestSilence) return later();
     sent_at_ = now;
     sent_ = job;
@@ -99,6 +103,7 @@ class JobWatch {
   Backend& backend_;
   Call& call_;
   const std::string& id_;
+  std::chrono::milliseconds pause_ = kShortestPause;
   v1::Job sent_;
   std::chrono::steady_clock::time_point sent_at_;
 };

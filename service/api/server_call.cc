@@ -42,7 +42,7 @@ absl::Status TooManyStreams(const Admission& streams) {
 }  // namespace
 
 ServerCall::~ServerCall() {
-  if (is_open_stream_) middleware_.admissions.streams.Leave(0);
+  if (stream_admitted_by_ != nullptr) stream_admitted_by_->Leave(0);
 }
 
 absl::Status ServerCall::CheckScope(const google::protobuf::Message& message) const {
@@ -82,8 +82,13 @@ absl::Status ServerCall::CheckCredentials() {
 absl::Status ServerCall::OpenStream() {
   started_ = Meter::Clock::now();
   RETURN_IF_ERROR(Authorize());
-  is_open_stream_ = middleware_.admissions.streams.Enter(0);
-  return is_open_stream_ ? absl::OkStatus() : TooManyStreams(middleware_.admissions.streams);
+  Admissions& all = middleware_.admissions;
+  if (all.streams.Enter(0)) {
+    stream_admitted_by_ = &all.streams;
+  } else if (method_.is(Rule::kControl) && all.control_streams.Enter(0)) {
+    stream_admitted_by_ = &all.control_streams;
+  }
+  return stream_admitted_by_ != nullptr ? absl::OkStatus() : TooManyStreams(all.streams);
 }
 
 void ServerCall::Dispatch(size_t request_bytes) {

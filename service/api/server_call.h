@@ -67,7 +67,7 @@ class ServerCall : public Call {
   size_t request_bytes_ = 0;
   MemoryLease request_memory_;
   Admission* admitted_by_ = nullptr;
-  bool is_open_stream_ = false;
+  Admission* stream_admitted_by_ = nullptr;
   std::shared_ptr<const Principal> principal_;
   alignas(8) std::array<char, 2048> first_block_;  // Enough for a single call.
   google::protobuf::Arena arena_{ArenaOptions()};

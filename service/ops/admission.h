@@ -51,9 +51,10 @@ struct Admissions {
   static constexpr size_t kFewBytes = size_t{1} << 20;
 
   Admission calls;
-  Admission control{{256, kFewBytes}};  // Calls with which an operator ends an overload.
-  Admission streams;                    // Those that may be idle for ever.
-  Admission public_streams;             // The same, of those that need no credentials.
+  Admission control{{256, kFewBytes}};          // Calls with which an operator ends an overload.
+  Admission streams;                            // Those that may be idle for ever.
+  Admission public_streams;                     // The same, of those that need no credentials.
+  Admission control_streams{{256, kFewBytes}};  // Reflection, once `streams` is full.
   std::atomic<uint64_t> refused_connections = 0;
 };
 

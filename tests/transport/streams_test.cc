@@ -8,6 +8,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "grpc/reflection/v1/reflection.pb.h"
 #include "perigee/v1/executor.pb.h"
+#include "perigee/v1/query.pb.h"
 #include "service/transport/grpc/forms.h"
 #include "tests/jobs/sets.h"
 #include "tests/support/eventually.h"
@@ -56,6 +57,12 @@ TEST_F(Streams, IdleOnesHaveABoundOfTheirOwnAndLockNothingOut) {
   EXPECT_EQ(ReasonAtEnd<v1::Job>(*Watch(id)), "OVERLOADED");
   EXPECT_EQ(ReasonAtEnd<v1::BatchApplyResponse>(*TwoWay()), "OVERLOADED");
   Put("k", R"({"a":1})");
+  grpc::reflection::v1::ServerReflectionResponse listed;
+  EXPECT_TRUE(
+      client()
+          .Open("grpc.reflection.v1.ServerReflection.ServerReflectionInfo",
+                MessageFrom<grpc::reflection::v1::ServerReflectionRequest>("{'list_services':''}"))
+          ->Read(listed));
   watches.pop_back();
   EXPECT_TRUE(Eventually([&] { return Watch(id)->Read(job); }));
   EXPECT_EQ(OnJob(client(), "Cancel", id).state(), v1::JOB_STATE_CANCELLED);
@@ -74,6 +81,17 @@ TEST_F(Streams, ControlCallsGetThroughAServerThatIsFull) {
   }));
   EXPECT_EQ(OnJob(client(), "Cancel", id).state(), v1::JOB_STATE_CANCELLED);
   EXPECT_THAT(Call("Modules.Delete", "{'name':'m'}"), StartsWith("{"));
+}
+
+TEST_F(Streams, ControlCallsDoNotQueueBehindAggregationsThatHoldEveryThread) {
+  options_.limits.time = 1h;
+  options_.module_concurrency = 1;
+  Register("m", "function spin() while true do end end");
+  const auto request =
+      MessageFrom<v1::AggregateRequest>("{'namespace':'test','set':'demo','function':'m.spin'}");
+  std::vector<std::unique_ptr<ClientStream>> aggregations(400);
+  for (auto& aggregation : aggregations) aggregation = client().Open("Executor.Aggregate", request);
+  EXPECT_THAT(CallJson(client(), "Modules.Delete", "{'name':'m'}", 1min), StartsWith("{"));
 }
 
 TEST_F(Streams, ThoseWithoutAnEndDoNotOutliveTheirConnectionsAge) {

@@ -34,7 +34,9 @@ class GrpcCall : public ServerCall {
     return Error(kShuttingDown, "the connection has reached its greatest age: {}", kAdvice);
   }
 
-  void Block(Task task) override { shared_.blocking.Post(std::move(task)); }
+  void Block(Task task) override {
+    (method_.is(Rule::kControl) ? shared_.control : shared_.blocking).Post(std::move(task));
+  }
 
   void After(std::chrono::milliseconds delay, Task task) override {
     At(std::chrono::system_clock::now() + delay,

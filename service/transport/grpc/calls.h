@@ -50,6 +50,7 @@ struct CallQueue {
   std::unique_ptr<grpc::ServerCompletionQueue> events = {};
   std::atomic<int64_t> calls = 0;  // Call objects alive, those that await a client included.
   TaskGroup blocking{4, TaskGroup::Growth::kElastic};
+  TaskGroup control{2, TaskGroup::Growth::kElastic};  // So that they queue behind no query.
 
   BacklogGauge backlog = {};
   std::shared_ptr<grpc::Alarm> marker = {};

@@ -134,7 +134,7 @@ class GrpcTransport final : public Transport {
     builder.AddChannelArgument(
         GRPC_ARG_MAX_CONCURRENT_STREAMS,
         static_cast<int>(bounds.calls.limit().calls + bounds.streams.limit().calls +
-                         bounds.public_streams.limit().calls + 2 * bounds.control.limit().calls));
+                         bounds.public_streams.limit().calls + 3 * bounds.control.limit().calls));
     if (const int64_t age = options_.max_connection_age.count(); age > 0) {
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                                  static_cast<int>(std::min<int64_t>(age, INT_MAX)));
