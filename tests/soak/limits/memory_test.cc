@@ -16,6 +16,14 @@ namespace {
 using testing::AnyOf;
 using testing::Each;
 
+// "0,0," and so on.
+std::string Zeros(size_t count) {
+  std::string all = "0,";
+  while (all.size() < 2 * count) all += all;
+  all.resize(2 * count);
+  return all;
+}
+
 class LimitsOfMemory : public testing::Test {
  protected:
   static size_t Scaled(size_t amount) { return IsLongForm() ? amount : amount / 4; }
@@ -31,7 +39,7 @@ class LimitsOfMemory : public testing::Test {
   }
 
   void Store(int count, size_t bytes) {
-    const std::string bins = R"({"s":")" + std::string(bytes, 'x') + "\"}";
+    std::string bins = R"({"s":")" + std::string(bytes, 'x') + "\"}";
     const int step = static_cast<int>(std::max<size_t>(1, 4 * kMiB / bytes));
     for (int from = 0; from < count; from += step) {
       Fill(client_, "demo", from, std::min(count, from + step), [&](int) { return bins; });
@@ -88,7 +96,7 @@ TEST_F(LimitsOfMemory, ARequestOfMillionsOfEmptyMessages) {
 TEST_F(LimitsOfMemory, JsonOfMillionsOfItems) {
   auto request = MessageFrom<v1::BatchPutRequest>(
       "{'namespace':'test','set':'demo','records':[{'key':{'int':1}}]}");
-  request.mutable_records(0)->set_json(R"({"a":[)" + Repeat("0,", Scaled(30'000'000)) + "0]}");
+  request.mutable_records(0)->set_json(R"({"a":[)" + Zeros(Scaled(30'000'000)) + "0]}");
   EXPECT_EQ(Outcome<v1::RecordResults>("Records.BatchPut", request), "MEMORY_LIMIT");
 }
 
@@ -128,7 +136,7 @@ TEST(LimitsOfImport, ALineOfMillionsOfItemsIsRefusedUnparsed) {
   const Finished run =
       RunProgram({.argv = {"prlimit", fmt::format("--data={}", 768 * kMiB), PerigeeProgram(),
                            "import", "test.demo", "--addr", server.address()},
-                  .input = R"({"key":1,"bins":{"a":[)" + Repeat("0,", 57 * kMiB / 2) + "0]}}\n"});
+                  .input = R"({"key":1,"bins":{"a":[)" + Zeros(57 * kMiB / 2) + "0]}}\n"});
   EXPECT_EQ(run.status, 1);
   EXPECT_THAT(run.err, testing::HasSubstr("stdin:1: the record is over the limit"));
 }

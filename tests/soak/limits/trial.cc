@@ -97,10 +97,14 @@ void Require(const std::string& outcome) {
   if (outcome != "ok") throw std::runtime_error(outcome);
 }
 
-std::string Repeat(std::string_view text, size_t times) {
-  std::string all(text);
-  while (all.size() < text.size() * times) all += all;
-  all.resize(text.size() * times);
+std::string Repeat(std::string_view text, size_t times) { return Numbered(text, times, ""); }
+
+std::string Numbered(std::string_view pattern, size_t count, std::string_view between) {
+  const std::string one(pattern);
+  std::string all;
+  for (size_t i = 0; i < count; ++i) {
+    all.append(i == 0 ? "" : between).append(absl::StrReplaceAll(one, {{"#", std::to_string(i)}}));
+  }
   return all;
 }
 
