@@ -9,6 +9,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 option(PERIGEE_SANITIZE "Build with ASan and UBSan" OFF)
+option(PERIGEE_SANITIZE_THREADS "With PERIGEE_SANITIZE, use ThreadSanitizer instead" OFF)
 option(PERIGEE_FUZZ "With PERIGEE_SANITIZE and Clang, build for libFuzzer" OFF)
 
 include(cmake/dependencies.cmake)

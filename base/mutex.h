@@ -73,4 +73,28 @@ class CondVar {
   std::condition_variable changed_;
 };
 
+// Something that happens once, and that threads can wait for. A thread that has waited may destroy
+// it. Abseil has the same, but in a library that ThreadSanitizer cannot see into.
+class Notification {
+ public:
+  void Notify() {
+    const MutexLock lock(mutex_);
+    notified_ = true;
+    changed_.NotifyAll();
+  }
+  void WaitForNotification() {
+    const MutexLock lock(mutex_);
+    while (!notified_) changed_.Wait(mutex_);
+  }
+  bool HasBeenNotified() {
+    const MutexLock lock(mutex_);
+    return notified_;
+  }
+
+ private:
+  Mutex mutex_;
+  CondVar changed_;
+  bool notified_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
 }  // namespace perigee

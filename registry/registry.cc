@@ -26,10 +26,12 @@ absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Store& store) {
 }
 
 std::shared_ptr<const Snapshot> Registry::snapshot() const {
-  std::unique_lock lock(mutex_);
-  const auto trusted = [this] { return Clock::now() < trusted_until_; };
-  if (shared_ && !trusted() && !refreshed_.wait_for(lock, kTrustPeriod, trusted)) {
-    trusted_until_ = Clock::time_point::max();
+  const MutexLock lock(mutex_);
+  if (!shared_) return snapshot_;
+  const Clock::time_point deadline = Clock::now() + kTrustPeriod;
+  while (Clock::now() >= trusted_until_) {
+    const bool in_time = refreshed_.WaitUntil(mutex_, deadline);
+    if (!in_time && Clock::now() >= trusted_until_) trusted_until_ = Clock::time_point::max();
   }
   return snapshot_;
 }
@@ -46,7 +48,7 @@ absl::Status Registry::Change(absl::FunctionRef<absl::Status(Ledger::Draft&)> ed
 }
 
 absl::Status Registry::ChangeOnce(absl::FunctionRef<absl::Status(Ledger::Draft&)> edit) {
-  const std::lock_guard change_lock(change_mutex_);
+  const MutexLock change_lock(change_mutex_);
   ASSIGN_OR_RETURN(Ledger::State base, Refresh());
   Ledger::Draft draft(ledger_, std::move(base));
   absl::Status edited = edit(draft);
@@ -59,39 +61,39 @@ absl::Status Registry::ChangeOnce(absl::FunctionRef<absl::Status(Ledger::Draft&)
     return edited;
   }
 
-  const std::lock_guard refresh_lock(refresh_mutex_);
+  const MutexLock refresh_lock(refresh_mutex_);
   ASSIGN_OR_RETURN(Ledger::State changed, std::move(draft).Commit());
   Publish(std::move(changed));
   return absl::OkStatus();
 }
 
 absl::Status Registry::ChangeReplica(absl::FunctionRef<absl::Status(Ledger::Draft&)> edit) {
-  const std::lock_guard change_lock(change_mutex_);
+  const MutexLock change_lock(change_mutex_);
   Ledger::Draft draft(replica_ledger_, replica_state_);
   RETURN_IF_ERROR(edit(draft));
   if (draft.empty()) return absl::OkStatus();
 
-  const std::lock_guard refresh_lock(refresh_mutex_);
+  const MutexLock refresh_lock(refresh_mutex_);
   ASSIGN_OR_RETURN(replica_state_, std::move(draft).Commit());
   PublishBothHomes();
   return absl::OkStatus();
 }
 
 absl::StatusOr<Ledger::State> Registry::Refresh() {
-  const std::lock_guard refresh_lock(refresh_mutex_);
+  const MutexLock refresh_lock(refresh_mutex_);
   const Clock::time_point started = Clock::now();
   absl::StatusOr<Ledger::State> state = ledger_.Read(state_);
   if (state.ok()) Publish(*state);
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   trusted_until_ = state.ok() ? started + kTrustPeriod : Clock::time_point::max();
-  refreshed_.notify_all();
+  refreshed_.NotifyAll();
   return state;
 }
 
 void Registry::Publish(Ledger::State state) {
   const auto revision = [](const Record& head) { return head ? head.revision() : 0; };
-  const bool changed = snapshot_ == nullptr || revision(state.head) != revision(state_.head);
+  const bool changed = published_ == nullptr || revision(state.head) != revision(state_.head);
   state_ = std::move(state);
   if (changed) PublishBothHomes();
 }
@@ -104,10 +106,11 @@ void Registry::PublishBothHomes() {
   MountFunctions(replica, live);
   live.Assign(kPackageKind, UsablePackages(state_.live, replica));
   auto next = std::make_shared<Snapshot>(std::move(live));
-  if (snapshot_ != nullptr) next->Inherit(*snapshot_);
+  if (published_ != nullptr) next->Inherit(*published_);
+  published_ = next.get();
   // The old snapshot closes its interpreters outside the lock.
   std::shared_ptr<const Snapshot> snapshot = std::move(next);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   snapshot_.swap(snapshot);
 }
 

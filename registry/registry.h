@@ -3,11 +3,10 @@
 #include <absl/functional/function_ref.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "base/mutex.h"
 #include "base/periodic_task.h"
 #include "registry/ledger.h"
 #include "registry/snapshot.h"
@@ -55,23 +54,25 @@ class Registry {
   absl::Status ChangeReplica(absl::FunctionRef<absl::Status(Ledger::Draft&)> edit);
   // Reads the store and publishes what it holds.
   absl::StatusOr<Ledger::State> Refresh();
-  void Publish(Ledger::State state);
-  void PublishBothHomes();
+  void Publish(Ledger::State state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(refresh_mutex_);
+  void PublishBothHomes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(refresh_mutex_);
 
   const Ledger ledger_;
   const bool shared_;
   const std::unique_ptr<Store> replica_store_;
   const Ledger replica_ledger_;
 
-  std::mutex change_mutex_;   // Keeps this replica's changes from conflicting with each other.
-  std::mutex refresh_mutex_;  // Held from reading or committing a state until it is published.
-  Ledger::State state_;
-  Ledger::State replica_state_;  // Changed under both.
+  Mutex change_mutex_;   // Keeps this replica's changes from conflicting with each other.
+  Mutex refresh_mutex_;  // Held from reading or committing a state until it is published.
+  Ledger::State state_ ABSL_GUARDED_BY(refresh_mutex_);
+  const Snapshot* published_ ABSL_GUARDED_BY(refresh_mutex_) = nullptr;  // What `snapshot_` holds.
+  Ledger::State replica_state_;                                          // Changed under both.
 
-  mutable std::mutex mutex_;  // For the rest.
-  mutable std::condition_variable refreshed_;
-  std::shared_ptr<const Snapshot> snapshot_;
-  mutable Clock::time_point trusted_until_;  // The maximum while out of touch.
+  mutable Mutex mutex_;  // For the rest.
+  mutable CondVar refreshed_;
+  std::shared_ptr<const Snapshot> snapshot_ ABSL_GUARDED_BY(mutex_);
+  mutable Clock::time_point trusted_until_
+      ABSL_GUARDED_BY(mutex_);  // The maximum while out of touch.
 
   std::optional<PeriodicTask> refresher_;
 };

@@ -3,9 +3,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
-#include <mutex>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "registry/definition.h"
 #include "runtime/lua/program.h"
 
@@ -53,9 +53,10 @@ class Snapshot {
   };
 
   std::shared_ptr<const Definitions> live_;
-  mutable std::mutex mutex_;
-  mutable absl::flat_hash_map<ProgramKey, Adopted> programs_;
-  mutable absl::flat_hash_map<std::string, std::shared_ptr<const LinkedFunction>> functions_;
+  mutable Mutex mutex_;
+  mutable absl::flat_hash_map<ProgramKey, Adopted> programs_ ABSL_GUARDED_BY(mutex_);
+  mutable absl::flat_hash_map<std::string, std::shared_ptr<const LinkedFunction>> functions_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace perigee

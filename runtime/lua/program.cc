@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "runtime/lua/interpreter.h"
 
 namespace perigee::lua {
@@ -23,7 +23,7 @@ class Program::Pool {
   // The one that was used last; null if there is none.
   std::unique_ptr<Interpreter> Take() {
     Shared& shared = TheShared();
-    const std::lock_guard lock(shared.mutex);
+    const MutexLock lock(shared.mutex);
     if (idle_.empty()) return nullptr;
     const auto newest = idle_.back();
     idle_.pop_back();
@@ -37,7 +37,7 @@ class Program::Pool {
     if (shared.bytes.load(std::memory_order_relaxed) > most / 2) interpreter->DropGarbage();
     const size_t bytes = interpreter->Shrink();
     std::vector<std::unique_ptr<Interpreter>> evicted;  // Destroyed after the lock is released.
-    const std::lock_guard lock(shared.mutex);
+    const MutexLock lock(shared.mutex);
     idle_.push_back(shared.idle.insert(shared.idle.end(), {std::move(interpreter), this, bytes}));
     shared.bytes += bytes;
     // A lone one may be larger, or a large module would load anew for every call.
@@ -57,15 +57,16 @@ class Program::Pool {
     size_t bytes;
   };
   struct Shared {
-    std::unique_ptr<Interpreter> Remove(std::list<Idle>::iterator entry) {
+    std::unique_ptr<Interpreter> Remove(std::list<Idle>::iterator entry)
+        ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
       std::unique_ptr<Interpreter> interpreter = std::move(entry->interpreter);
       bytes -= entry->bytes;
       idle.erase(entry);
       return interpreter;
     }
 
-    std::mutex mutex;      // Also guards each pool's `idle_`.
-    std::list<Idle> idle;  // Oldest first.
+    Mutex mutex;                                  // Also guards each pool's `idle_`.
+    std::list<Idle> idle ABSL_GUARDED_BY(mutex);  // Oldest first.
     std::atomic<size_t> bytes = 0;
   };
 

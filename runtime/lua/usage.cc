@@ -1,16 +1,16 @@
 #include "runtime/lua/usage.h"
 
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace perigee::lua {
 namespace {
 
 struct UsageTable {
-  std::mutex mutex;
-  std::map<std::string, Usage> functions;
+  Mutex mutex;
+  std::map<std::string, Usage> functions ABSL_GUARDED_BY(mutex);
 };
 
 UsageTable& TheUsageTable() {
@@ -24,14 +24,14 @@ Usage& Usage::Of(const std::string& function) {
   constexpr size_t kMaxLabelBytes = 512;
   UsageTable& table = TheUsageTable();
   std::string name = Printable(function, kMaxLabelBytes);
-  const std::lock_guard lock(table.mutex);
+  const MutexLock lock(table.mutex);
   if (table.functions.size() >= kMaxFunctions && !table.functions.contains(name)) name = kOthers;
   return table.functions.try_emplace(name, name).first->second;
 }
 
 std::vector<const Usage*> Usage::All() {
   UsageTable& table = TheUsageTable();
-  const std::lock_guard lock(table.mutex);
+  const MutexLock lock(table.mutex);
   std::vector<const Usage*> all;
   all.reserve(table.functions.size());
   for (const auto& [name, usage] : table.functions) all.push_back(&usage);

@@ -29,7 +29,7 @@ absl::Status Authenticator::Load(const std::string& path, std::string_view text)
   if (keyring.size() == 0) Log(Severity::kWarn, "the auth file lets nobody in", {{"file", path}});
   RETURN_IF_ERROR(keyring.AddToken(
       own_token_, std::make_shared<const Principal>(Principal{"(server)", Role::kAdmin, {}, {}})));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   keyring_ = std::make_shared<const Keyring>(std::move(keyring));
   current_ = keyring_.get();
   return absl::OkStatus();
@@ -39,7 +39,7 @@ const Keyring& Authenticator::keyring() const {
   // While a thread holds a keyring, no other can have its address.
   thread_local std::shared_ptr<const Keyring> held;
   if (held.get() != current_.load(std::memory_order_acquire)) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     held = keyring_;
   }
   return *held;

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "service/access/keyring.h"
 #include "service/ops/watched_files.h"
 
@@ -34,8 +34,8 @@ class Authenticator {
   const Keyring& keyring() const;
 
   std::string own_token_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const Keyring> keyring_;
+  mutable Mutex mutex_;
+  std::shared_ptr<const Keyring> keyring_ ABSL_GUARDED_BY(mutex_);
   std::atomic<const Keyring*> current_ = nullptr;
   std::unique_ptr<WatchedFiles> file_;
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/synchronization/notification.h>
 
 #include <span>
 #include <string>
@@ -34,7 +33,7 @@ class Awaited : public Base {
   absl::Status status_;
 
  private:
-  absl::Notification ended_;
+  Notification ended_;
 };
 
 // Runs the passes of a query or a job as background batches. Each call returns the first failure

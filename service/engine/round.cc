@@ -39,10 +39,16 @@ void Round::Read() {
 
 // The steps from this slot on go to the front, as if they had run.
 void Round::SkipUnread(size_t first_slot) {
-  const auto read =
-      std::ranges::stable_partition(steps_, [&](Step step) { return step.slot >= first_slot; });
-  steps_run_ = steps_.size() - read.size();
-  for (const Step& step : std::span(steps_).first(steps_run_)) OnUnread(step);
+  std::vector<Step> read;
+  for (const Step step : steps_) {
+    if (step.slot < first_slot) {
+      read.push_back(step);
+    } else {
+      OnUnread(step);
+      steps_[steps_run_++] = step;
+    }
+  }
+  std::ranges::copy(read, std::span(steps_).subspan(steps_run_).begin());
 }
 
 void Round::OnUnread(const Step& step) { step.batch->Fail(step.index, BatchReadLimitError()); }

@@ -61,7 +61,7 @@ ActiveJob::ActiveJob(const JobContext& context, const stored::JobEntry& entry, s
 }
 
 void ActiveJob::Update(const stored::JobEntry& entry) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (entry.sequence() <= entry_.sequence()) return;
   const bool same_shift = entry.epoch() == entry_.epoch() && IsRunning(entry) == IsRunning(entry_);
   entry_ = entry;
@@ -70,7 +70,7 @@ void ActiveJob::Update(const stored::JobEntry& entry) {
 }
 
 bool ActiveJob::IsNews(const stored::JobEntry& entry) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return entry.sequence() > entry_.sequence();
 }
 
@@ -83,20 +83,20 @@ void ActiveJob::ChangeShift() {
 }
 
 void ActiveJob::Halt() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   halted_ = true;
   if (shift_ != nullptr) shift_->cancellation.Cancel();
 }
 
 void ActiveJob::ReleaseLeases() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::vector<std::unique_ptr<Lane>> lanes = std::exchange(resting_, {});
-  lock.unlock();
+  lock.Unlock();
   for (const auto& lane : lanes) lane->Release();
 }
 
 v1::Job ActiveJob::Describe() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   v1::Job job = entry_.job();
   if (HasEnded(entry_)) return job;
   progress_.Describe(job);
@@ -105,18 +105,18 @@ v1::Job ActiveJob::Describe() const {
 }
 
 bool ActiveJob::complete() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return progress_.complete();
 }
 
 absl::Status ActiveJob::failure() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!progress_.over_budget()) return fault_;
   return Error(kTooManyFailures, "more than {} records have failed", progress_.max_failures());
 }
 
 void ActiveJob::NoteTime() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (IsRunning(entry_)) progress_.NoteTime();
 }
 
@@ -138,7 +138,7 @@ std::optional<size_t> ActiveJob::ChooseLane() {
 }
 
 ActiveJob::Clock::time_point ActiveJob::Step(const PageSize& size) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (shift_ == nullptr || halted_ || progress_.over_budget() || !fault_.ok()) {
     return Clock::time_point::max();
   }
@@ -151,7 +151,7 @@ ActiveJob::Clock::time_point ActiveJob::Step(const PageSize& size) {
   const std::optional<size_t> number = *lane != nullptr ? (*lane)->number() : ChooseLane();
   if (!number) return Clock::time_point::max();
   std::shared_ptr<const Lane::Shift> shift = shift_;
-  lock.unlock();
+  lock.Unlock();
 
   if (*lane == nullptr) lane = Open(std::move(shift), *number);
   if (!lane.ok() || *lane == nullptr) {
@@ -167,17 +167,17 @@ absl::StatusOr<std::unique_ptr<Lane>> ActiveJob::Open(std::shared_ptr<const Lane
                                                       size_t number) {
   ASSIGN_OR_RETURN(std::vector<Checkpoint> read, checkpoints_.Read({&number, 1}));
   if (!read[0].record) return ProgressLost();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   progress_.Note(number, read[0].state);
   if (shift != shift_ || !MayClaim(read[0].state, NowMillis())) return nullptr;
   return std::make_unique<Lane>(std::move(shift), number, std::move(read[0]));
 }
 
 absl::StatusOr<ActiveJob::Clock::time_point> ActiveJob::Advance(Lane& lane, const PageSize& size) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const uint32_t rate = entry_.job().rate_limit();
   const Allowance allowance = progress_.allowance();
-  lock.unlock();
+  lock.Unlock();
 
   const int64_t in_time = std::chrono::nanoseconds(size.run_time).count() / nanos_per_record_;
   ASSIGN_OR_RETURN(const Pacer::Grant grant,
@@ -192,7 +192,7 @@ absl::StatusOr<ActiveJob::Clock::time_point> ActiveJob::Advance(Lane& lane, cons
 }
 
 void ActiveJob::PutBack(size_t number, std::unique_ptr<Lane> lane, const absl::Status& status) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (lane != nullptr) progress_.Note(number, lane->state());
   const bool cut_short = Is(status, kCancelled);
   if (status.ok()) {
@@ -208,7 +208,7 @@ void ActiveJob::PutBack(size_t number, std::unique_ptr<Lane> lane, const absl::S
   if (goes_on) resting_.push_back(std::move(lane));
   held_[number] = goes_on;
   const bool ending = progress_.complete() || progress_.over_budget() || !fault_.ok();
-  lock.unlock();
+  lock.Unlock();
   if (ending) context_.on_ending();
 }
 
@@ -223,11 +223,11 @@ std::vector<size_t> ActiveJob::UnsettledLanes() const {
 }
 
 absl::Status ActiveJob::Refresh() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::vector<size_t> numbers = UnsettledLanes();
-  lock.unlock();
+  lock.Unlock();
   ASSIGN_OR_RETURN(const std::vector<Checkpoint> read, checkpoints_.Read(numbers));
-  lock.lock();
+  lock.Lock();
   for (size_t i = 0; i < read.size(); ++i) {
     if (!read[i].record) return fault_ = ProgressLost();
     progress_.Note(numbers[i], read[i].state);
@@ -236,9 +236,9 @@ absl::Status ActiveJob::Refresh() {
 }
 
 absl::Status ActiveJob::Fence() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const uint32_t epoch = entry_.epoch();
-  lock.unlock();
+  lock.Unlock();
   std::vector<size_t> numbers(checkpoints_.size());
   std::iota(numbers.begin(), numbers.end(), 0);
   absl::Status status;
@@ -254,7 +254,7 @@ absl::Status ActiveJob::Fence() {
     }
     status = checkpoints_.store().Commit(writes);
     if (!status.ok()) continue;
-    lock.lock();
+    const MutexLock relock(mutex_);
     for (const size_t number : numbers) {
       if (read[number].record) progress_.Correct(number, read[number].state);
     }

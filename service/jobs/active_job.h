@@ -4,10 +4,10 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/mutex.h"
 #include "service/jobs/job_store.h"
 #include "service/jobs/lane.h"
 #include "service/jobs/pacer.h"
@@ -77,11 +77,11 @@ class ActiveJob {
   ActiveJob(const JobContext& context, const stored::JobEntry& entry, stored::JobPlan plan,
             Store& store, absl::StatusOr<Work> work);
 
-  // With `mutex_` held.
-  void ChangeShift();
-  bool MayClaim(const stored::Checkpoint& checkpoint, UnixMillis now) const;
-  std::optional<size_t> ChooseLane();
-  std::vector<size_t> UnsettledLanes() const;
+  void ChangeShift() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayClaim(const stored::Checkpoint& checkpoint, UnixMillis now) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<size_t> ChooseLane() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::vector<size_t> UnsettledLanes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Null if the lane turns out to be another's, or done.
   absl::StatusOr<std::unique_ptr<Lane>> Open(std::shared_ptr<const Lane::Shift> shift,
@@ -96,17 +96,17 @@ class ActiveJob {
   Pacer pacer_;
   std::atomic<int64_t> nanos_per_record_ = 100'000;
 
-  mutable std::mutex mutex_;
-  stored::JobEntry entry_;
-  Progress progress_;
-  bool halted_ = false;
-  std::shared_ptr<Lane::Shift> shift_;          // Null unless the job is running.
-  std::vector<size_t> order_;                   // Shuffled, so that replicas seldom meet.
-  std::vector<bool> held_;                      // By lane: whether this replica has it open.
-  std::vector<std::unique_ptr<Lane>> resting_;  // Open, and between pages.
-  absl::Status trouble_;                        // The last page's, if it may pass.
-  Clock::time_point not_before_;
-  absl::Status fault_;  // One that will not pass.
+  mutable Mutex mutex_;
+  stored::JobEntry entry_ ABSL_GUARDED_BY(mutex_);
+  Progress progress_ ABSL_GUARDED_BY(mutex_);
+  bool halted_ ABSL_GUARDED_BY(mutex_) = false;
+  std::shared_ptr<Lane::Shift> shift_ ABSL_GUARDED_BY(mutex_);  // Null unless the job is running.
+  std::vector<size_t> order_ ABSL_GUARDED_BY(mutex_);  // Shuffled, so that replicas seldom meet.
+  std::vector<bool> held_ ABSL_GUARDED_BY(mutex_);     // By lane: whether this replica has it open.
+  std::vector<std::unique_ptr<Lane>> resting_ ABSL_GUARDED_BY(mutex_);  // Open, and between pages.
+  absl::Status trouble_ ABSL_GUARDED_BY(mutex_);  // The last page's, if it may pass.
+  Clock::time_point not_before_ ABSL_GUARDED_BY(mutex_);
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);  // One that will not pass.
 };
 
 }  // namespace perigee

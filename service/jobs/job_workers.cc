@@ -18,19 +18,19 @@ JobWorkers::JobWorkers(Engine& engine, int cores) : engine_(engine), cores_(core
 
 JobWorkers::~JobWorkers() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
-  changed_.notify_all();
+  changed_.NotifyAll();
   for (std::thread& thread : threads_) thread.join();
 }
 
 void JobWorkers::Assign(std::vector<std::shared_ptr<ActiveJob>> jobs) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (jobs.empty() && jobs_.empty()) return;
   jobs_.swap(jobs);
   ++assignments_;
-  changed_.notify_all();
+  changed_.NotifyAll();
   // More than the cores, since some wait for a store; fewer than may run one module at once.
   const int size = cores_ + std::max(1, cores_ / 2);
   for (auto index = static_cast<int>(threads_.size()); index < size; ++index) {
@@ -50,11 +50,11 @@ void JobWorkers::Work(int index) {
   pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
   pthread_setname_np(pthread_self(), "job");
 
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!closing_) {
     const std::vector<std::shared_ptr<ActiveJob>> jobs = jobs_;
     const uint64_t assignment = assignments_;
-    lock.unlock();
+    lock.Unlock();
 
     Clock::time_point next = Clock::time_point::max();
     const Clock::time_point start = Clock::now();
@@ -70,12 +70,13 @@ void JobWorkers::Work(int index) {
         next = std::max(next, end + std::min<Clock::duration>(end - start, kGiveWayFor));
     }
 
-    lock.lock();
-    const auto news = [&] { return closing_ || assignments_ != assignment; };
-    if (next == Clock::time_point::max()) {
-      changed_.wait(lock, news);
-    } else if (next > start) {
-      changed_.wait_until(lock, next, news);
+    lock.Lock();
+    while (!closing_ && assignments_ == assignment && next > start) {
+      if (next == Clock::time_point::max()) {
+        changed_.Wait(mutex_);
+      } else if (!changed_.WaitUntil(mutex_, next)) {
+        break;
+      }
     }
   }
 }

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "service/jobs/active_job.h"
 
 namespace perigee {
@@ -35,12 +34,12 @@ class JobWorkers {
   const int cores_;
   std::atomic<Clock::time_point> calls_until_{};
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<std::shared_ptr<ActiveJob>> jobs_;
-  uint64_t assignments_ = 0;
-  bool closing_ = false;
-  std::vector<std::thread> threads_;  // From the first job on.
+  Mutex mutex_;
+  CondVar changed_;
+  std::vector<std::shared_ptr<ActiveJob>> jobs_ ABSL_GUARDED_BY(mutex_);
+  uint64_t assignments_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);  // From the first job on.
 };
 
 }  // namespace perigee

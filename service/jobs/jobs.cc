@@ -11,6 +11,7 @@
 #include <map>
 #include <set>
 
+#include "base/mutex.h"
 #include "service/jobs/job_workers.h"
 #include "service/jobs/launch.h"
 #include "service/wire/wire.h"
@@ -63,12 +64,12 @@ class StoredJobs final : public Jobs {
   ~StoredJobs() override { StopWorking(); }
 
   void StopWorking() override {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     std::unique_ptr<JobWorkers> workers = std::move(workers_);
     if (workers == nullptr) return;
     const auto jobs = tracked_;
-    wake_.notify_all();
-    lock.unlock();
+    wake_.NotifyAll();
+    lock.Unlock();
     for (const auto& [id, job] : jobs) job->Halt();
     workers.reset();
     for (const auto& [id, job] : jobs) job->ReleaseLeases();
@@ -144,13 +145,13 @@ class StoredJobs final : public Jobs {
   using Duration = std::chrono::steady_clock::duration;
 
   std::shared_ptr<ActiveJob> Tracked(const std::string& id) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = tracked_.find(id);
     return found == tracked_.end() ? nullptr : found->second;
   }
 
   std::optional<v1::Job> UnrecordedFailure(const std::string& id) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = unrecorded_failures_.find(id);
     return found == unrecorded_failures_.end() ? std::nullopt : std::optional(found->second);
   }
@@ -162,7 +163,7 @@ class StoredJobs final : public Jobs {
     if (!job.ok() || job->has_end_time()) return;
     Finalize(v1::JOB_STATE_UNSPECIFIED, /*complete=*/false, damage, *job);
     if (const std::shared_ptr<ActiveJob> active = Tracked(id)) active->Halt();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     unrecorded_failures_[id] = *std::move(job);
   }
 
@@ -183,10 +184,10 @@ class StoredJobs final : public Jobs {
       if (const absl::Status status = job->Refresh(); !Is(status, kProgressLost)) {
         RETURN_IF_ERROR(status);
       }
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       job = tracked_.try_emplace(id, job).first->second;
       woken_ = true;
-      wake_.notify_all();
+      wake_.NotifyAll();
     }
     job->Update(entry);
     return job;
@@ -279,7 +280,7 @@ class StoredJobs final : public Jobs {
 
   void Forget(const std::string& id) {
     if (const std::shared_ptr<ActiveJob> job = Tracked(id)) job->Halt();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tracked_.erase(id);
     unrecorded_failures_.erase(id);
   }
@@ -313,9 +314,9 @@ class StoredJobs final : public Jobs {
     const absl::StatusOr<std::vector<std::string>> live = job_store_.LiveIds();
     std::set<std::string> ids;
     if (live.ok()) ids.insert(live->begin(), live->end());
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     for (const auto& [id, job] : tracked_) ids.insert(id);
-    lock.unlock();
+    lock.Unlock();
 
     std::set<std::string> troubled;
     for (const std::string& id : ids) {
@@ -329,7 +330,7 @@ class StoredJobs final : public Jobs {
     }
     troubled_ = std::move(troubled);
 
-    lock.lock();
+    lock.Lock();
     std::vector<std::shared_ptr<ActiveJob>> jobs;
     jobs.reserve(tracked_.size());
     for (const auto& [id, job] : tracked_) jobs.push_back(job);
@@ -338,30 +339,34 @@ class StoredJobs final : public Jobs {
   }
 
   void Supervise() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (workers_ != nullptr) {
       woken_ = false;
-      lock.unlock();
+      lock.Unlock();
       const bool idle = AttendAll();
-      lock.lock();
+      lock.Lock();
       // Waiting for replicas that do not answer holds up reads too, so it gets a small share of the
       // time.
-      wake_.wait_for(lock,
-                     std::min<Duration>(4 * std::exchange(unconfirmed_for_, {}), kLongestRest),
-                     [this] { return workers_ == nullptr; });
-      const auto news = [this] { return woken_ || workers_ == nullptr; };
-      if (idle && !job_store_.shared()) {
-        wake_.wait(lock, news);
-      } else {
-        wake_.wait_for(lock, kJobPollPeriod, news);
+      using std::chrono::steady_clock;
+      const auto rested = steady_clock::now() +
+                          std::min<Duration>(4 * std::exchange(unconfirmed_for_, {}), kLongestRest);
+      while (workers_ != nullptr && wake_.WaitUntil(mutex_, rested)) {
+      }
+      const auto next_poll = steady_clock::now() + kJobPollPeriod;
+      while (!woken_ && workers_ != nullptr) {
+        if (idle && !job_store_.shared()) {
+          wake_.Wait(mutex_);
+        } else if (!wake_.WaitUntil(mutex_, next_poll)) {
+          break;
+        }
       }
     }
   }
 
   void Wake() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     woken_ = true;
-    wake_.notify_all();
+    wake_.NotifyAll();
   }
 
   const JobStore job_store_;
@@ -370,12 +375,13 @@ class StoredJobs final : public Jobs {
   std::set<std::string> troubled_;  // The supervisor's own, so that it logs each trouble once.
   Duration unconfirmed_for_{};      // Its own too: the time spent on commits that ended unknown.
 
-  mutable std::mutex mutex_;
-  std::condition_variable wake_;
-  bool woken_ = false;
-  std::map<std::string, std::shared_ptr<ActiveJob>> tracked_;
-  std::map<std::string, v1::Job> unrecorded_failures_;
-  std::unique_ptr<JobWorkers> workers_;  // Null once it has stopped working.
+  mutable Mutex mutex_;
+  CondVar wake_;
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<std::string, std::shared_ptr<ActiveJob>> tracked_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, v1::Job> unrecorded_failures_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<JobWorkers> workers_
+      ABSL_GUARDED_BY(mutex_);  // Null once it has stopped working.
   std::thread supervisor_;
 };
 

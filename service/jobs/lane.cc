@@ -192,7 +192,7 @@ absl::Status Lane::RunPending(const Allowance& allowance) {
     next.record = write.after;
     pass.WriteBeside(std::move(write));
   };
-  const absl::Status status = engine_.RunOnKey(
+  absl::Status status = engine_.RunOnKey(
       written_set(), key, dry_run ? Batch::Mode::kReadOnly : Batch::Mode::kCommit, run);
   if (Is(status, kSideConflict)) return Error(kConflict, "the lane has changed hands");
   if (IsTransient(status) || (dry_run && !status.ok())) return status;

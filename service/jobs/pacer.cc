@@ -6,7 +6,7 @@ namespace perigee {
 
 absl::StatusOr<Pacer::Grant> Pacer::Take(uint32_t rate, size_t wanted) {
   constexpr int64_t kSlicesPerSecond = 20;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::exchange(rate_, rate) != rate) {
     records_ = 0;
     booked_ = false;
@@ -35,7 +35,7 @@ absl::StatusOr<Pacer::Grant> Pacer::Take(uint32_t rate, size_t wanted) {
 }
 
 void Pacer::Settle(size_t granted, size_t used) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // A page that began under an earlier limit must not bring that limit's credit along.
   records_ = std::min<int64_t>(
       records_ + static_cast<int64_t>(granted) - static_cast<int64_t>(used), rate_);

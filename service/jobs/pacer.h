@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "service/jobs/job_store.h"
 
 namespace perigee {
@@ -31,12 +31,13 @@ class Pacer {
   const JobStore& job_store_;
   const std::string run_;
 
-  std::mutex mutex_;
-  uint32_t rate_ = 0;
-  int64_t records_ = 0;  // That may be scanned now.
-  bool booked_ = false;  // Whether the slice below has yet to be added to them.
-  Clock::time_point slice_start_;
-  Clock::time_point slice_end_;
+  Mutex mutex_;
+  uint32_t rate_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t records_ ABSL_GUARDED_BY(mutex_) = 0;  // That may be scanned now.
+  bool booked_ ABSL_GUARDED_BY(mutex_) =
+      false;  // Whether the slice below has yet to be added to them.
+  Clock::time_point slice_start_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point slice_end_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace perigee

@@ -91,7 +91,7 @@ void RationedLog::Write(Severity severity, std::string_view message, std::vector
   if (!spdlog::should_log(SpdlogLevel(severity))) return;
   {
     const auto now = std::chrono::steady_clock::now();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (now >= second_ends_) {
       second_ends_ = now + std::chrono::seconds(1);
       written_ = 0;

@@ -3,10 +3,11 @@
 
 #include <chrono>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace perigee {
 
@@ -33,10 +34,10 @@ class RationedLog {
 
  private:
   const int per_second_;
-  std::mutex mutex_;
-  std::chrono::steady_clock::time_point second_ends_;
-  int written_ = 0;
-  uint64_t dropped_ = 0;
+  Mutex mutex_;
+  std::chrono::steady_clock::time_point second_ends_ ABSL_GUARDED_BY(mutex_);
+  int written_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t dropped_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace perigee

@@ -9,8 +9,8 @@
 #include <cmath>
 #include <fstream>
 #include <future>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "runtime/lua/lua_budget.h"
 #include "runtime/lua/usage.h"
 #include "service/jobs/jobs.h"
@@ -145,7 +145,7 @@ class JobLister {
   // If the store is slow, it is the list before.
   JobList List() {
     constexpr std::chrono::seconds kPatience{2};
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     TakeListing({});
     if (!listing_.valid()) {
       listing_ = std::async(std::launch::async, [this] { return jobs_.List(); });
@@ -155,16 +155,16 @@ class JobLister {
   }
 
  private:
-  void TakeListing(std::chrono::seconds patience) {
+  void TakeListing(std::chrono::seconds patience) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (listing_.valid() && listing_.wait_for(patience) == std::future_status::ready) {
       last_ = listing_.get();
     }
   }
 
   Jobs& jobs_;
-  std::mutex mutex_;
-  JobList last_;
-  std::future<JobList> listing_;
+  Mutex mutex_;
+  JobList last_ ABSL_GUARDED_BY(mutex_);
+  std::future<JobList> listing_ ABSL_GUARDED_BY(mutex_);
 };
 
 void ScrapeJobs(const JobList& all, Scrape& out) {

@@ -43,7 +43,7 @@ absl::Status Capacity::Change(int64_t bytes, bool may_use_reserve) {
 // only when the process reaches a new height, and deleting records still makes room.
 void Capacity::FollowProcess(int64_t used) {
   constexpr double kShortOfMemory = 0.8;
-  const std::lock_guard lock(following_);
+  const MutexLock lock(following_);
   asked_for_ = 0;
   const double share = share_in_use_();
   if (share < kShortOfMemory) {

@@ -4,8 +4,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "store/options.h"
 
 namespace perigee {
@@ -35,8 +35,9 @@ class Capacity {
   std::atomic<int64_t> asked_for_ = 0;  // Since the last FollowProcess.
   std::atomic<bool> full_ = false;
 
-  std::mutex following_;
-  double highest_share_ = 0;  // Since the process became short of memory.
+  Mutex following_;
+  double highest_share_ ABSL_GUARDED_BY(following_) =
+      0;  // Since the process became short of memory.
 };
 
 }  // namespace perigee

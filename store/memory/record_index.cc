@@ -31,7 +31,7 @@ IndexedSet* RecordIndex::FindSet(const SetName& name) const {
 
 IndexedSet& RecordIndex::FindOrAddSet(const SetName& name) {
   if (IndexedSet* set = FindSet(name)) return *set;
-  const std::lock_guard lock(sets_mutex_);
+  const MutexLock lock(sets_mutex_);
   if (IndexedSet* set = FindSet(name)) return *set;
   std::random_device random;
   const uint64_t multiplier = std::uniform_int_distribution<uint64_t>()(random) | 1;
@@ -42,7 +42,7 @@ IndexedSet& RecordIndex::FindOrAddSet(const SetName& name) {
 }
 
 std::vector<IndexedSet*> RecordIndex::Sets() const {
-  const std::lock_guard lock(sets_mutex_);
+  const MutexLock lock(sets_mutex_);
   std::vector<IndexedSet*> sets;
   sets.reserve(sets_.size());
   for (const auto& set : sets_) sets.push_back(set.get());

@@ -4,10 +4,10 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "record/key.h"
 #include "store/memory/record_table.h"
 
@@ -75,8 +75,8 @@ class RecordIndex {
 
   std::array<PartitionLock, kPartitions> locks_;
   std::array<std::atomic<IndexedSet*>, kBuckets> buckets_{};
-  mutable std::mutex sets_mutex_;
-  std::vector<std::unique_ptr<IndexedSet>> sets_;
+  mutable Mutex sets_mutex_;
+  std::vector<std::unique_ptr<IndexedSet>> sets_ ABSL_GUARDED_BY(sets_mutex_);
 };
 
 // About what it takes to keep `record` in an index.

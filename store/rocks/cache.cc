@@ -43,7 +43,7 @@ void RecordCache::LearnRead(const SetName& set, std::span<const ValueView> keys,
                             std::span<const Record> records, ReadSpan span) {
   AwaitPublished(span.after);
   const uint64_t set_hash = HashSet(set);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (!Attest(TagOf(set_hash, keys[i]), records[i], span) || !records[i]) continue;
     if (MemoryCostOf(records[i]) > max_bytes_ / 8) continue;
@@ -59,11 +59,9 @@ void RecordCache::LearnScanned(const SetName& set, std::span<const Record> recor
   AwaitPublished(span.after);
   const uint64_t set_hash = HashSet(set);
   std::vector<uint64_t> tags(records.size());
-  for (size_t i = 0; i < records.size(); ++i) {
-    tags[i] = TagOf(set_hash, records[i].key());
-    __builtin_prefetch(&WitnessOf(tags[i]));
-  }
-  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < records.size(); ++i) tags[i] = TagOf(set_hash, records[i].key());
+  const MutexLock lock(mutex_);
+  for (const uint64_t tag : tags) __builtin_prefetch(&WitnessOf(tag));
   for (size_t i = 0; i < records.size(); ++i) Attest(tags[i], records[i], span);
 }
 
@@ -72,7 +70,7 @@ void RecordCache::Judge(std::span<PendingWrite> writes) {
   Liveness live;
   SetFinder find_set(index_);
   // Holding this is enough to read the index, since nothing changes it meanwhile.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < writes.size(); ++i) {
     if (i + kPrefetchDistance < writes.size()) {
       __builtin_prefetch(&WitnessOf(writes[i + kPrefetchDistance].tag));
@@ -91,7 +89,7 @@ void RecordCache::Judge(std::span<PendingWrite> writes) {
 
 void RecordCache::Publish(std::span<const PendingWrite> writes, uint64_t sequence) {
   SetFinder find_set(index_);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < writes.size();) {
     const uint32_t partition = writes[i].place.partition;
     const std::lock_guard partition_lock(index_.LockOf(partition));

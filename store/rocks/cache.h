@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "store/conditions.h"
 #include "store/memory/record_index.h"
 #include "store/rocks/pending_write.h"
@@ -61,23 +61,28 @@ class RecordCache {
     KeyPlace place;
   };
 
-  Witness& WitnessOf(uint64_t tag) { return witnesses_[tag & (witnesses_.size() - 1)]; }
+  Witness& WitnessOf(uint64_t tag) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return witnesses_[tag & (witnesses_.size() - 1)];
+  }
   void AwaitPublished(uint64_t sequence) const;
   // Returns whether `record`, which may be absent, is still current.
-  bool Attest(uint64_t tag, const Record& record, ReadSpan span);
+  bool Attest(uint64_t tag, const Record& record, ReadSpan span)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // These two need the partition's lock.
-  void Update(const PendingWrite& pending, IndexedSet* set);
-  void Admit(IndexedSet& set, KeyPlace place, const Record& record);
-  void Evict();
+  void Update(const PendingWrite& pending, IndexedSet* set) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Admit(IndexedSet& set, KeyPlace place, const Record& record)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Evict() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t max_bytes_;
   RecordIndex index_;
   std::atomic<uint64_t> published_;
 
-  std::mutex mutex_;  // For the rest, and for any change to the index. Taken before a partition's.
-  std::vector<Witness> witnesses_;
-  std::deque<Arrival> arrivals_;  // Oldest first. A deleted record's stays until its turn.
-  size_t bytes_ = 0;
+  Mutex mutex_;  // For the rest, and for any change to the index. Taken before a partition's.
+  std::vector<Witness> witnesses_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Arrival> arrivals_
+      ABSL_GUARDED_BY(mutex_);  // Oldest first. A deleted record's stays until its turn.
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace perigee

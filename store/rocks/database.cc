@@ -41,10 +41,10 @@ uint64_t Database::sequence() const { return db_->GetLatestSequenceNumber(); }
 
 std::unique_ptr<Backup> Database::StartBackup() {
   static const rocksdb::Slice kEnd(kPastEveryRecord);
-  std::unique_lock lock(changing_);
+  MutexLock lock(changing_);
   std::unique_ptr<rocksdb::Iterator> at(db_->NewIterator(ScanOptions(&kEnd)));
   const std::vector<JournaledRecord> journaled = journal_.AllRecords();
-  lock.unlock();
+  lock.Unlock();
   return std::make_unique<Backup>(std::move(at), journaled);
 }
 
@@ -82,7 +82,7 @@ absl::Status Database::MakeChanges(const Journal::Step& step) {
     return Error(kStoreUnavailable, "the store takes no writes until it has recovered from {}",
                  status.IsBusy() ? "a full or failing disk" : status.ToString());
   }
-  const std::lock_guard lock(changing_);
+  const MutexLock lock(changing_);
   if (const rocksdb::Status status = changes_.WriteAndSync(*db_); !status.ok()) {
     return Error(kCommitUnknown, "the write may not have reached the disk: {}", status.ToString());
   }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "store/rocks/backup.h"
 #include "store/rocks/compaction.h"
 #include "store/rocks/directory.h"
@@ -62,7 +62,7 @@ class Database {
   WritePlan plan_{journal_};
   Changes changes_;
   const uint64_t reserve_bytes_;
-  std::mutex changing_;  // Held while RocksDB and the journal do not agree.
+  Mutex changing_;  // Held while RocksDB and the journal do not agree.
 };
 
 }  // namespace perigee

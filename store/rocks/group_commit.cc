@@ -27,17 +27,17 @@ bool GroupCommitter::Checkpoint(uint32_t partitions) {
 }
 
 void GroupCommitter::Commit(std::span<Write> writes, absl::AnyInvocable<void()> done) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   waiting_.push_back({writes, std::move(done)});
   if (waiting_.size() > 1) return;
-  lock.unlock();
+  lock.Unlock();
   writer_.Post([this] { CommitWaiting(); });
 }
 
 void GroupCommitter::CommitWaiting() {
   std::vector<Request> requests;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     requests.swap(waiting_);
   }
 

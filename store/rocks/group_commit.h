@@ -2,10 +2,10 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/scheduler.h"
 #include "store/rocks/cache.h"
 #include "store/rocks/database.h"
@@ -45,8 +45,8 @@ class GroupCommitter {
   Database& database_;
   RecordCache& cache_;
 
-  std::mutex mutex_;
-  std::vector<Request> waiting_;
+  Mutex mutex_;
+  std::vector<Request> waiting_ ABSL_GUARDED_BY(mutex_);
 
   // The writer's own.
   std::vector<PendingWrite> pending_;

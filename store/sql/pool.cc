@@ -29,7 +29,7 @@ void Pool::Commit(std::span<Write> writes, absl::AnyInvocable<void(Connection&)>
 }
 
 absl::StatusOr<ConnectionPtr> Pool::Acquire(Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (Clock::now() < deadline) {
     ConnectionPtr connection;
     if (!idle_.empty()) {
@@ -37,7 +37,7 @@ absl::StatusOr<ConnectionPtr> Pool::Acquire(Clock::time_point deadline) {
       idle_.pop_back();
       if (connection->HungUp()) continue;
     } else if (failure_.ok() || Clock::now() >= retry_at_) {
-      connection = Connect(lock);
+      connection = Connect();
     }
     if (connection != nullptr) {
       ++in_use_;
@@ -46,17 +46,17 @@ absl::StatusOr<ConnectionPtr> Pool::Acquire(Clock::time_point deadline) {
     if (!idle_.empty()) continue;
     // A server that has no room for more connections still serves those that it has.
     if (in_use_ == 0) return failure_;
-    released_.wait_until(lock, deadline);
+    released_.WaitUntil(mutex_, deadline);
   }
   if (!failure_.ok()) return failure_;
   return Error(kStoreUnavailable, "{}: every connection was busy for too long", name_);
 }
 
-ConnectionPtr Pool::Connect(std::unique_lock<std::mutex>& lock) {
+ConnectionPtr Pool::Connect() {
   if (!failure_.ok()) retry_at_ = Clock::time_point::max();
-  lock.unlock();
+  mutex_.Unlock();
   absl::StatusOr<ConnectionPtr> connection = connector_();
-  lock.lock();
+  mutex_.Lock();
   if (!connection.ok()) {
     NoteFailure(connection.status());
     return nullptr;
@@ -68,7 +68,7 @@ ConnectionPtr Pool::Connect(std::unique_lock<std::mutex>& lock) {
 }
 
 void Pool::Release(ConnectionPtr connection, Clock::duration used_for) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   --in_use_;
   if (!connection->broken()) {
     idle_.push_back(std::move(connection));
@@ -77,7 +77,7 @@ void Pool::Release(ConnectionPtr connection, Clock::duration used_for) {
     idle_.clear();
     NoteFailure(Error(kStoreUnavailable, "the database does not answer"));
   }
-  released_.notify_all();
+  released_.NotifyAll();
 }
 
 void Pool::NoteFailure(const absl::Status& cause) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <future>
-#include <mutex>
 #include <type_traits>
 
+#include "base/mutex.h"
 #include "base/scheduler.h"
 #include "store/sql/address.h"
 #include "store/sql/connection.h"
@@ -58,21 +57,22 @@ class Pool {
   using Clock = std::chrono::steady_clock;
 
   absl::StatusOr<ConnectionPtr> Acquire(Clock::time_point deadline);
-  ConnectionPtr Connect(std::unique_lock<std::mutex>& lock);
+  // Lets go of the mutex meanwhile.
+  ConnectionPtr Connect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Release(ConnectionPtr connection, Clock::duration used_for);
-  void NoteFailure(const absl::Status& cause);
+  void NoteFailure(const absl::Status& cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string name_;
   const Clock::duration timeout_;
   const Connector connector_;
 
-  std::mutex mutex_;
-  std::condition_variable released_;
-  std::vector<ConnectionPtr> idle_;
-  int in_use_ = 0;
-  absl::Status failure_;  // Why the database counts as down.
-  Clock::duration back_off_{};
-  Clock::time_point retry_at_;
+  Mutex mutex_;
+  CondVar released_;
+  std::vector<ConnectionPtr> idle_ ABSL_GUARDED_BY(mutex_);
+  int in_use_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // Why the database counts as down.
+  Clock::duration back_off_ ABSL_GUARDED_BY(mutex_) = {};
+  Clock::time_point retry_at_ ABSL_GUARDED_BY(mutex_);
 
   TaskGroup threads_;  // Last, so that it ends first.
 };

@@ -50,7 +50,7 @@ RowHolds::Ending RowHolds::AwaitEnding(const Row& row, std::chrono::milliseconds
                                        Store::Done held) {
   std::future<Ending> ending;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     // A row that does not exist has no lock, so it may be held already.
     const auto [entry, is_new] = held_.try_emplace(row);
     if (is_new) ending = entry->second.get_future();
@@ -64,14 +64,14 @@ RowHolds::Ending RowHolds::AwaitEnding(const Row& row, std::chrono::milliseconds
 void RowHolds::Release(const SetName& set, ValueView key) { LetGo(Row(set.set, key.encoded())); }
 
 void RowHolds::LetGo(const Row& row) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (auto hold = held_.extract(row)) hold.mapped().set_value({});
 }
 
 void RowHolds::Commit(Pool& pool, std::span<Write> writes, absl::AnyInvocable<void()> done) {
   Ending commit{writes, std::move(done)};
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::vector<std::promise<Ending>> holds;
     for (size_t i = 0; i < writes.size() && !held_.empty(); ++i) {
       auto hold = held_.extract(Row(writes[i].set->set, writes[i].key().encoded()));

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <future>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "store/sql/pool.h"
 #include "store/sql/table.h"
 
@@ -43,8 +43,8 @@ class RowHolds {
   const std::chrono::milliseconds longest_;
   const int most_;
 
-  std::mutex mutex_;
-  std::map<Row, std::promise<Ending>> held_;
+  Mutex mutex_;
+  std::map<Row, std::promise<Ending>> held_ ABSL_GUARDED_BY(mutex_);
   std::atomic<int> taken_ = 0;  // Held, or waiting for the lock.
 };
 

@@ -158,13 +158,13 @@ absl::Status Table::Fetch(Connection& connection, std::span<const ValueView> key
 absl::StatusOr<TablePtr> TableCache::Find(Connection& connection, const std::string& name) {
   const auto now = std::chrono::steady_clock::now();
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto entry = entries_.find(name);
     if (entry != entries_.end() && now < entry->second.stale_at) return entry->second.table;
   }
   ASSIGN_OR_RETURN(Table described, Table::Describe(dialect_, connection, name));
   auto table = std::make_shared<const Table>(std::move(described));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_[name] = {table, now + std::chrono::seconds(1)};
   return table;
 }

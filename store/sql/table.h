@@ -3,10 +3,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "record/value_writer.h"
 #include "store/sql/dialect.h"
 #include "store/store.h"
@@ -79,8 +79,8 @@ class TableCache {
   };
 
   const Dialect& dialect_;
-  std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  Mutex mutex_;
+  std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Whether a table is one that Perigee keeps its own state in, and so is no set.

@@ -1,6 +1,5 @@
 #include "base/scheduler.h"
 
-#include <absl/synchronization/notification.h>
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -8,6 +7,8 @@
 #include <numeric>
 #include <thread>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace perigee {
 namespace {
@@ -28,7 +29,7 @@ TEST(TaskGroup, OfWidthOneRunsItsTasksInOrderAndAllBeforeItEnds) {
 TEST(TaskGroup, AFixedOneRunsAsManyAtOnceAsItsWidthAndNoMore) {
   std::atomic<int> started = 0;
   std::latch three(3);
-  absl::Notification release;
+  Notification release;
   TaskGroup group(3);
   for (int i = 0; i < 10; ++i) {
     group.Post([&] {
@@ -68,7 +69,7 @@ TEST(TaskGroup, AFixedOneNeverGetsAThreadThatHasRunAnElasticOnesTasks) {
 
 TEST(TaskGroup, RunsDelayedTasksByTheirTimesAndDropsThoseNotDueAtItsEnd) {
   std::vector<int> order;
-  absl::Notification last;
+  Notification last;
   const auto held = std::make_shared<int>();
   {
     TaskGroup group(1);

@@ -72,7 +72,7 @@ class Increments final : public Batch {
   Engine& engine_;
   std::optional<IdempotentRun> once_;
   bool refused_ = false;
-  absl::Notification ended_;
+  Notification ended_;
 };
 
 // Increments its keys, and keeps the number of its writes in its checkpoint.
@@ -118,6 +118,7 @@ class EngineOnUnreliableStore : public testing::TestWithParam<unsigned> {
       for (int call = 0; call < 25; ++call) {
         std::vector<size_t> chosen(1 + random() % 6);
         std::vector<Value> keys;
+        keys.reserve(chosen.size());
         for (size_t& key : chosen) keys.push_back(keys_[key = random() % (1 + random() % kKeys)]);
         const std::vector<int64_t> results = send(keys, fmt::format("{}/{}", number, call));
         const std::lock_guard lock(mutex);

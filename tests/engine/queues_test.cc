@@ -1,8 +1,6 @@
 // The engine's own queues, with batches that a test holds and lets go.
 #include "service/engine/engine.h"
 
-#include <absl/synchronization/notification.h>
-
 #include <list>
 #include <thread>
 
@@ -35,7 +33,7 @@ class WritingBatch final : public Batch {
   void Finish() override { finished.Notify(); }
 
   absl::Status failure;
-  absl::Notification finished;
+  Notification finished;
 
  private:
   const Value key_ = Value::Int(1);
@@ -72,7 +70,7 @@ class EngineQueues : public testing::Test {
   const std::unique_ptr<Store> store_ = NewMemoryStore();
   Cancellation cancellation_;
   std::list<WritingBatch> batches_;
-  absl::Notification release_;
+  Notification release_;
   Engine engine_{{.limits = {.time = std::chrono::hours(1)},
                   .module_concurrency = 2,
                   .max_load = {4 * kModulesShare, 1 << 20}}};

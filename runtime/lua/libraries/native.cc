@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "base/text.h"
 #include "runtime/lua/libraries/libraries.h"
 
@@ -14,8 +14,8 @@ namespace perigee::lua {
 namespace {
 
 struct NativeModules {
-  std::mutex mutex;
-  std::map<std::string, lua_CFunction, std::less<>> openers;
+  Mutex mutex;
+  std::map<std::string, lua_CFunction, std::less<>> openers ABSL_GUARDED_BY(mutex);
 };
 
 NativeModules& TheNativeModules() {
@@ -34,7 +34,7 @@ absl::Status LoadNativeModule(const std::filesystem::path& file, std::string nam
     return Error(kInvalidConfig, "cannot load {} as a Lua 5.4 module: {}", Quote(name), dlerror());
   }
   NativeModules& modules = TheNativeModules();
-  const std::lock_guard lock(modules.mutex);
+  const MutexLock lock(modules.mutex);
   modules.openers.emplace(std::move(name), reinterpret_cast<lua_CFunction>(opener));
   return absl::OkStatus();
 }
@@ -105,11 +105,11 @@ absl::Status LoadNativeModules(const std::string& directory) {
 
 bool PushNativeOpener(lua_State* state, std::string_view name) {
   NativeModules& modules = TheNativeModules();
-  std::unique_lock lock(modules.mutex);
+  MutexLock lock(modules.mutex);
   const auto found = modules.openers.find(name);
   if (found == modules.openers.end()) return false;
   lua_pushcfunction(state, found->second);
-  lock.unlock();
+  lock.Unlock();
   lua_pushcclosure(state, OpenNativeModule, 1);
   return true;
 }

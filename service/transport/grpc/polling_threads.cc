@@ -14,7 +14,7 @@ constexpr int kMaxSpareThreads = 256;
 PollingThreads::PollingThreads(int size, std::function<Task()> next)
     : size_(size), next_(std::move(next)) {
   UseLargeStacks();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (int i = 0; i < size_; ++i) AddWorker();
   supervisor_ = std::thread([this] { Supervise(); });
 }
@@ -31,9 +31,9 @@ void PollingThreads::Work(Worker& worker) {
   while (Task task = next_()) {
     ++worker.turn;
     if (supervisor_asleep_) {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       supervisor_asleep_ = false;
-      wake_supervisor_.notify_one();
+      wake_supervisor_.NotifyOne();
     }
     task();
     task = nullptr;
@@ -44,17 +44,17 @@ void PollingThreads::Work(Worker& worker) {
 }
 
 bool PollingThreads::Retire(Worker& worker, bool only_if_spare) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (only_if_spare && running_ - stuck_ <= size_) return false;
   --running_;
   worker.ended = true;
   supervisor_asleep_ = false;
-  wake_supervisor_.notify_one();
+  wake_supervisor_.NotifyOne();
   return true;
 }
 
 void PollingThreads::Supervise() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!workers_.empty()) {
     // Set before the look, so that a task which the look misses is sure to see it.
     supervisor_asleep_ = true;
@@ -73,10 +73,12 @@ void PollingThreads::Supervise() {
     if (stuck > 0 && stuck == running_ && running_ < size_ + kMaxSpareThreads) AddWorker();
 
     if (idle) {
-      wake_supervisor_.wait(lock, [this] { return !supervisor_asleep_; });
+      while (supervisor_asleep_) wake_supervisor_.Wait(mutex_);
     } else {
       supervisor_asleep_ = false;
-      wake_supervisor_.wait_for(lock, kSupervisionPeriod, [this] { return running_ == 0; });
+      const auto next_look = std::chrono::steady_clock::now() + kSupervisionPeriod;
+      while (running_ > 0 && wake_supervisor_.WaitUntil(mutex_, next_look)) {
+      }
     }
   }
 }

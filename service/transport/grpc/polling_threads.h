@@ -1,13 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <list>
-#include <mutex>
 #include <thread>
 
+#include "base/mutex.h"
 #include "base/scheduler.h"
 
 namespace perigee {
@@ -30,7 +29,7 @@ class PollingThreads {
     std::thread thread;
   };
 
-  void AddWorker();
+  void AddWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work(Worker& worker);
   bool Retire(Worker& worker, bool only_if_spare);
   void Supervise();
@@ -38,9 +37,9 @@ class PollingThreads {
   const int size_;
   const std::function<Task()> next_;
 
-  std::mutex mutex_;
-  std::condition_variable wake_supervisor_;
-  std::list<Worker> workers_;
+  Mutex mutex_;
+  CondVar wake_supervisor_;
+  std::list<Worker> workers_ ABSL_GUARDED_BY(mutex_);
   std::atomic<int> running_ = 0;
   std::atomic<int> stuck_ = 0;
   std::atomic<bool> supervisor_asleep_ = false;

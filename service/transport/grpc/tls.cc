@@ -5,9 +5,8 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include <mutex>
-
 #include "base/error.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "service/ops/watched_files.h"
 
@@ -59,7 +58,7 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
     if (!options_.client_ca.empty()) {
       RETURN_IF_ERROR(CheckCertificates(options_.client_ca, pems[2]));
     }
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     news_.assign(pems.begin(), pems.end());
     return absl::OkStatus();
   }
@@ -81,7 +80,7 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   static grpc_ssl_certificate_config_reload_status TakeNews(
       void* credentials, grpc_ssl_server_certificate_config** config) {
     auto& self = *static_cast<ReloadingCredentials*>(credentials);
-    const std::lock_guard lock(self.mutex_);
+    const MutexLock lock(self.mutex_);
     const std::vector<std::string> pems = std::exchange(self.news_, {});
     if (pems.empty()) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     const grpc_ssl_pem_key_cert_pair pair{pems[1].c_str(), pems[0].c_str()};
@@ -92,8 +91,9 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
   }
 
   const TlsOptions options_;
-  std::mutex mutex_;
-  std::vector<std::string> news_;  // The certificate, key and CA that gRPC has yet to take.
+  Mutex mutex_;
+  std::vector<std::string> news_
+      ABSL_GUARDED_BY(mutex_);  // The certificate, key and CA that gRPC has yet to take.
   std::unique_ptr<WatchedFiles> files_;
 };
 

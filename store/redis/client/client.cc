@@ -79,7 +79,7 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(Options options, Inspector 
 
 Client::~Client() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
   for (const auto& [address, node] : nodes_) node->Stop();
@@ -139,7 +139,7 @@ std::vector<absl::Status> Client::InspectPrimaries() {
 
 std::vector<Address> Client::Primaries() {
   if (!options_.cluster) return options_.seeds;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Address> primaries;
   for (const Node* node : std::set(owners_.begin(), owners_.end())) {
     if (node != nullptr) primaries.push_back(node->address());
@@ -148,7 +148,7 @@ std::vector<Address> Client::Primaries() {
 }
 
 uint64_t Client::Epoch() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return NodeAt(options_.seeds[0]).connections_made();
 }
 
@@ -156,7 +156,7 @@ void Client::Dispatch(std::span<Call* const> calls) {
   std::vector<std::pair<Address, Call*>> refused;
   {
     std::vector<Node*> posted_to;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (Call* call : calls) {
       ++call->attempts;
       if (closing_) {
@@ -222,7 +222,7 @@ Client::Next Client::Judge(const Address& from, Call& call) {
   }
   if (code == "MOVED") {
     RefreshSoon();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!closing_) owners_[call.command.slot] = &NodeAt(RedirectionIn(call.result->text(), from));
     return Next::kResend;
   }
@@ -255,7 +255,7 @@ void Client::Finish(const Address& from, Call& call) {
 }
 
 Clock::time_point Client::NoteOutage(uint16_t slot) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (unserved_slot_.exchange(slot) == kNoOutage) outage_began_ = Clock::now();
   return outage_began_ + options_.timeout;
 }
@@ -266,12 +266,12 @@ void Client::NoteServed(uint16_t slot) {
 }
 
 void Client::RefreshSoon() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (std::exchange(refreshing_, true)) return;
   timers_.PostAfter(kRefreshPause, [this, member = members_[refreshes_++ % members_.size()]] {
     Send(SlotsQuery(member), [this, member](const Result& slots) {
       if (slots.ok()) AdoptSlots(member, *slots);
-      const std::lock_guard relock(mutex_);
+      const MutexLock relock(mutex_);
       refreshing_ = false;
     });
   });
@@ -279,7 +279,7 @@ void Client::RefreshSoon() {
 
 // Each range is its first slot, its last slot, its primary, and its replicas.
 void Client::AdoptSlots(const Address& from, const ReplyView& ranges) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closing_ || ranges.size() == 0) return;
   std::set<Address> members(options_.seeds.begin(), options_.seeds.end());
   std::ranges::fill(owners_, nullptr);

@@ -4,10 +4,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/scheduler.h"
 #include "store/redis/client/node.h"
 
@@ -62,25 +62,25 @@ class Client {
   std::vector<Address> Primaries();
   void RefreshSoon();
   void AdoptSlots(const Address& from, const ReplyView& ranges);
-  // These need `mutex_`.
-  Node& NodeAt(const Address& address);
-  Node& NodeFor(const Call& call);
+  Node& NodeAt(const Address& address) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Node& NodeFor(const Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Options options_;
   const Inspector inspector_;
 
-  std::mutex mutex_;
-  std::map<Address, std::unique_ptr<Node>> nodes_;
-  std::vector<std::unique_ptr<Node>> retired_;  // Until their threads have ended.
-  std::vector<Node*> owners_;                   // By slot; null where nobody is known.
-  std::vector<Address> members_;                // Who can be asked for the slots.
-  size_t refreshes_ = 0;
-  bool refreshing_ = false;
-  bool closing_ = false;
+  Mutex mutex_;
+  std::map<Address, std::unique_ptr<Node>> nodes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Node>> retired_
+      ABSL_GUARDED_BY(mutex_);                            // Until their threads have ended.
+  std::vector<Node*> owners_ ABSL_GUARDED_BY(mutex_);     // By slot; null where nobody is known.
+  std::vector<Address> members_ ABSL_GUARDED_BY(mutex_);  // Who can be asked for the slots.
+  size_t refreshes_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool refreshing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   // A cluster's outage is over when the slot that was last refused is served again.
   static constexpr int kNoOutage = -1;
   std::atomic<int> unserved_slot_ = kNoOutage;
-  Clock::time_point outage_began_;
+  Clock::time_point outage_began_ ABSL_GUARDED_BY(mutex_);
 
   TaskGroup timers_{1};
 };

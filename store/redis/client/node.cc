@@ -46,7 +46,7 @@ Node::~Node() {
 
 bool Node::Post(Call& call) {
   call.sent = false;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!health_.ok()) {
     call.result = health_;
     return false;
@@ -56,9 +56,9 @@ bool Node::Post(Call& call) {
 }
 
 void Node::Stop() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   stopping_ = true;
-  changed_.notify_one();
+  changed_.NotifyOne();
 }
 
 void Node::Work() {
@@ -67,12 +67,14 @@ void Node::Work() {
   absl::Status health;
   for (std::vector<Call*> calls;; calls.clear()) {
     {
-      std::unique_lock lock(mutex_);
-      const auto woken = [this] { return stopping_ || !waiting_.empty(); };
-      if (health.ok()) {
-        changed_.wait(lock, woken);
-      } else {
-        changed_.wait_for(lock, back_off, woken);
+      const MutexLock lock(mutex_);
+      const Clock::time_point retry_at = Clock::now() + back_off;
+      while (!stopping_ && waiting_.empty()) {
+        if (health.ok()) {
+          changed_.Wait(mutex_);
+        } else if (!changed_.WaitUntil(mutex_, retry_at)) {
+          break;
+        }
       }
       if (stopping_ && waiting_.empty()) break;
       calls.swap(waiting_);
@@ -204,7 +206,7 @@ absl::Status Node::AwaitReplicas(Connection& connection, std::span<Call* const> 
 
 void Node::NoteHealth(const absl::Status& health) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::exchange(health_, health).ok() == health.ok()) return;
   }
   if (health.ok()) {

@@ -2,14 +2,13 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "store/redis/client/connection.h"
 
 namespace perigee::redis {
@@ -65,7 +64,7 @@ class Node {
   // False, with the call's `result` set, if the server is down.
   bool Post(Call& call);
   // Call it after the last of several Posts, which then share a round trip.
-  void Flush() { changed_.notify_one(); }
+  void Flush() { changed_.NotifyOne(); }
 
   // Lets the thread end once it has nothing to do. Nothing may be posted afterwards.
   void Stop();
@@ -95,11 +94,11 @@ class Node {
   std::atomic<uint64_t> connections_made_ = 0;
   std::atomic<bool> stopped_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<Call*> waiting_;
-  absl::Status health_;
-  bool stopping_ = false;
+  Mutex mutex_;
+  CondVar changed_;
+  std::vector<Call*> waiting_ ABSL_GUARDED_BY(mutex_);
+  absl::Status health_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::thread thread_;
 };

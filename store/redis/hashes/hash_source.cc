@@ -122,7 +122,7 @@ class HashSource final : public Store {
     const std::string scan = cursor.substr(0, kScanIdBytes);
     const std::string position = cursor.substr(kScanIdBytes);
     const std::shared_ptr<KeyListing> listing = listings_.For(scan, set.prefix);
-    const std::lock_guard lock(listing->mutex);
+    const MutexLock lock(listing->mutex);
     ScanPage page{.cursor = cursor};
     ASSIGN_OR_RETURN(const bool listed, listing->Prepare(own_->client(), position));
     if (!listed) return page;

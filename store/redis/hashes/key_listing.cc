@@ -87,7 +87,7 @@ void KeyListing::SortAndTrim(size_t most_bytes) {
 }
 
 std::shared_ptr<KeyListing> KeyListings::For(const std::string& scan, const std::string& prefix) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Entry& entry = entries_[scan + prefix];
   entry.used = Clock::now();
   if (entry.listing != nullptr) return entry.listing;
@@ -107,12 +107,12 @@ std::shared_ptr<KeyListing> KeyListings::For(const std::string& scan, const std:
 }
 
 void KeyListings::Drop(const std::string& scan, const std::string& prefix) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_.erase(scan + prefix);
 }
 
 void KeyListings::DropIdle() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Clock::time_point stale = Clock::now() - kIdleListingLife;
   std::erase_if(entries_, [&](const auto& entry) { return entry.second.used < stale; });
 }

@@ -9,12 +9,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "store/redis/client/client.h"
 
 namespace perigee::redis {
@@ -33,7 +33,7 @@ class KeyListing {
   // The position after all that From gives, unless the set ends there.
   const std::optional<std::string>& limit() const { return limit_; }
 
-  std::mutex mutex;  // For all of the above.
+  Mutex mutex;  // For all of the above.
 
  private:
   friend class KeyListings;
@@ -72,8 +72,8 @@ class KeyListings {
   };
 
   const size_t budget_bytes_;
-  std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  Mutex mutex_;
+  std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace perigee::redis
