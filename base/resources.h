@@ -17,7 +17,7 @@ struct Resources {
   // itself, requests that are still arriving, and what the allocator has yet to give back.
   size_t work_bytes(size_t store_bytes) const {
     constexpr size_t kProgramBytes = size_t{64} << 20;
-    constexpr size_t kLeastBytes = size_t{64} << 20;
+    constexpr size_t kLeastBytes = size_t{96} << 20;
     const size_t share = (memory_bytes - std::min(store_bytes, memory_bytes)) / 4 * 3;
     return std::max(share, kProgramBytes + kLeastBytes) - kProgramBytes;
   }

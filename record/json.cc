@@ -244,6 +244,12 @@ size_t BytesToRead(std::string_view text) {
   return 3 * text.size() + kBytesPerItem * std::ranges::count_if(text, starts_item);
 }
 
+absl::Status ReadUncounted(std::string_view text, ValueWriter& out) {
+  dom::parser spare;
+  ASSIGN_OR_RETURN(const dom::element root, ParseJsonDocument(text, kMaxValueDepth, spare));
+  return JsonReader(out).Read(root);
+}
+
 }  // namespace
 
 absl::StatusOr<dom::element> ParseJsonDocument(std::string_view text, int max_depth,
@@ -274,14 +280,13 @@ absl::StatusOr<dom::element> ParseJsonDocument(std::string_view text, int max_de
 absl::Status ReadJson(std::string_view text, ValueWriter& out) {
   MemoryLease lease;
   if (text.size() > kMaxKeptParserBytes) RETURN_IF_ERROR(lease.GrowTo(BytesToRead(text)));
-  dom::parser spare;
-  ASSIGN_OR_RETURN(const dom::element root, ParseJsonDocument(text, kMaxValueDepth, spare));
-  return JsonReader(out).Read(root);
+  return ReadUncounted(text, out);
 }
 
+// It draws on no budget, because sources take its failure to mean that a text is not JSON.
 absl::StatusOr<Value> ParseJson(std::string_view text) {
   ValueWriter writer;
-  RETURN_IF_ERROR(ReadJson(text, writer));
+  RETURN_IF_ERROR(ReadUncounted(text, writer));
   return Value(writer.view());
 }
 

@@ -36,6 +36,8 @@ class AggregateStream final : public ReplyStream<v1::AggregateResponse> {
 
   bool ended() const override { return aggregation_->done(); }
 
+  // Only a page, since it may work for long and its replies are usually small.
+  size_t working_bytes() const override { return Store::kMaxPageBytes + kMaxRecordBytes; }
   size_t held_bytes() const override { return HeldBytes(aggregation_->unread()); }
 
   absl::Status Extend(v1::AggregateResponse& reply) override {

@@ -30,6 +30,9 @@ class ReplyStream {
   // Does a little more of the work, and counts in `reply_bytes_` what it adds to the reply.
   virtual absl::Status Extend(Reply& reply) = 0;
   virtual void Seal(Reply& /*reply*/) {}
+  // What it needs while it makes a reply. By default, a page that ends with one of the largest
+  // records, and that one again as a message and as bytes.
+  virtual size_t working_bytes() const { return Store::kMaxPageBytes + 3 * kMaxRecordBytes; }
   // What it holds from one reply to the next.
   virtual size_t held_bytes() const { return 0; }
 
@@ -40,15 +43,13 @@ class ReplyStream {
   size_t reply_bytes_ = 0;
 
  private:
-  // A page of records that ends with one of the largest, and that one as a message and as bytes.
-  static constexpr size_t kWorkingBytes = Store::kMaxPageBytes + 3 * kMaxRecordBytes;
-
-  // A stream that has begun waits for as long as its client does. A new one is refused in the end.
+  // A stream that has begun waits longer than a new one, but not for ever: the memory may be held
+  // by others that wait too.
   void AwaitRoom(const absl::Status& refusal) {
     constexpr std::chrono::milliseconds kPause{20};
-    constexpr int kPausesBeforeRefusing = 250;
+    const std::chrono::seconds patience(begun_ ? 60 : 5);
     if (call_.cancellation().requested()) return call_.Finish(call_.cancellation().status());
-    if (!Is(refusal, kOverloaded) || (!begun_ && ++pauses_ > kPausesBeforeRefusing)) {
+    if (!Is(refusal, kOverloaded) || ++pauses_ * kPause > patience) {
       return call_.Finish(refusal);
     }
     call_.After(kPause, [this] { call_.Block([this] { SendNext(); }); });
@@ -56,8 +57,10 @@ class ReplyStream {
 
   void SendNext() {
     using std::chrono::milliseconds;
-    if (const absl::Status room = memory_.GrowTo(kWorkingBytes); !room.ok()) return AwaitRoom(room);
+    if (const absl::Status room = memory_.GrowTo(working_bytes()); !room.ok())
+      return AwaitRoom(room);
     begun_ = true;
+    pauses_ = 0;
     // Not the call's arena, which would grow for as long as the stream lasts.
     google::protobuf::Arena arena;
     auto& reply = *google::protobuf::Arena::CreateMessage<Reply>(&arena);
@@ -69,10 +72,12 @@ class ReplyStream {
       if (std::chrono::steady_clock::now() - start > patience) break;
     }
     Seal(reply);
+    memory_.GrowRegardlessTo(reply_bytes_ + held_bytes());
     memory_.ShrinkTo(reply_bytes_ + held_bytes());
     call_.Send(reply, [this](bool ok) {
       if (!ok) return call_.Finish(Error(kCancelled, "the client has gone"));
       if (ended()) return call_.Finish(absl::OkStatus());
+      memory_.ShrinkTo(held_bytes());
       call_.Block([this] { SendNext(); });
     });
   }

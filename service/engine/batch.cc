@@ -83,7 +83,10 @@ absl::Status Pass::WriteExpiring(const MapView& bins, UnixMillis expires) {
   if (const Change& earlier = changes_[step_->slot]; batch_.mode != Batch::Mode::kGiven) {
     const size_t held = earlier.record ? earlier.record.bins().value().encoded().size() : 0;
     const size_t size = bins.value().encoded().size();
-    if (size > held) RETURN_IF_ERROR(memory_.Add(2 * (size - held)));
+    absl::Status room = size > held ? memory_.Add(2 * (size - held)) : absl::OkStatus();
+    // A record that a job's page has no room for would fit alone, so it must not count as failed.
+    if (!room.ok() && batch_.background) return Error(kOverloaded, "{}", MessageOf(room));
+    if (!room.ok()) return room;
   }
   changes_[step_->slot] = {NextRecord(record(), key(), bins, expires, now_), true};
   return absl::OkStatus();

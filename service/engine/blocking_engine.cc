@@ -58,6 +58,7 @@ absl::Status BlockingEngine::RunOnKey(const Target& target, ValueView key, Batch
 
 absl::Status BlockingEngine::Execute(Awaited<JobPage>& page) const {
   page.concurrency_key = concurrency_key;
+  page.background = true;
   engine.ExecutePage(page);
   return page.Wait();
 }

@@ -46,8 +46,9 @@ void CommitStage::ReadWithinLimit(const Target& target, std::span<const ValueVie
           target.space.store->Read(target.name, keys, records, std::move(callback));
         },
         [records, &memory, done = std::move(done)](absl::Status status) mutable {
+          const size_t count = CutAtLimit(records);
           if (status.ok()) status = memory.Add(HeldBytes(records));
-          status.ok() ? done(records.size()) : done(status);
+          status.ok() ? done(count) : done(status);
         });
   }
   const std::hash<std::string> hash;

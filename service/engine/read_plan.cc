@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/memory_budget.h"
 #include "record/limits.h"
 
 namespace perigee {
@@ -15,11 +16,20 @@ constexpr size_t kTrustingSliceKeys = 128;
 
 static_assert(ReadPlan::kSafeKeys * kMaxRecordBytes <= kMaxBatchReadBytes);
 
+// A server with little memory must keep room for what a batch writes and replies.
+size_t ReadLimit() { return std::min(kMaxBatchReadBytes, MemoryBudget::total() / 4); }
+
 size_t BytesOf(const Record& record) { return record ? record.stored().size() : 0; }
 
 }  // namespace
 
 absl::Status BatchReadLimitError() {
+  if (ReadLimit() < kMaxBatchReadBytes) {
+    return Error(
+        kMemoryLimit,
+        "the batch's reads have reached {} MiB, which is all that this server's memory allows",
+        ReadLimit() >> 20);
+  }
   return Error(kLimitExceeded, "the batch's reads have reached the limit of {} bytes",
                kMaxBatchReadBytes);
 }
@@ -42,14 +52,17 @@ ReadPlan::ReadPlan(std::span<const ValueView> keys, std::span<Record> records, b
 
 bool ReadPlan::Next() {
   TakeSlice();
-  if (samples_ && done_ < keys_.size() && bytes_ * keys_.size() > kMaxBatchReadBytes * done_) {
+  if (samples_ && done_ < keys_.size() && bytes_ * keys_.size() > ReadLimit() * done_) {
     samples_ = false;
     done_ = bytes_ = 0;
     std::ranges::fill(records_, Record());
   }
   const size_t left = keys_.size() - done_;
-  if (left == 0 || bytes_ >= kMaxBatchReadBytes) {
-    if (bytes_ >= kMaxBatchReadBytes) CutAtLimit();
+  if (left == 0 || bytes_ >= ReadLimit()) {
+    if (bytes_ >= ReadLimit()) {
+      done_ = CutAtLimit(records_);
+      bytes_ = HeldBytes(records_);
+    }
     slice_keys_ = {};
     return false;
   }
@@ -91,10 +104,13 @@ void ReadPlan::InOrder(size_t count) {
 }
 
 // At the same key however the slices fell, so that the outcome does not depend on chance.
-void ReadPlan::CutAtLimit() {
-  bytes_ = 0;
-  for (done_ = 0; bytes_ < kMaxBatchReadBytes; ++done_) bytes_ += BytesOf(records_[done_]);
-  std::ranges::fill(records_.subspan(done_), Record());
+size_t CutAtLimit(std::span<Record> records) {
+  size_t kept = 0;
+  for (size_t bytes = 0; kept < records.size() && bytes < ReadLimit(); ++kept) {
+    bytes += BytesOf(records[kept]);
+  }
+  std::ranges::fill(records.subspan(kept), Record());
+  return kept;
 }
 
 absl::StatusOr<std::vector<Record>> ReadWithinLimit(

@@ -12,12 +12,15 @@
 
 namespace perigee {
 
-// Once a batch's records reach this size, the keys that are left fail.
+// Once a batch's records reach this size, or a quarter of the MemoryBudget, the keys that are left
+// fail.
 inline constexpr size_t kMaxBatchReadBytes = size_t{256} << 20;
 
 absl::Status BatchReadLimitError();
 
 size_t HeldBytes(std::span<const Record> records);
+// Drops the records after the one that reaches the limit, and returns how many are left.
+size_t CutAtLimit(std::span<Record> records);
 
 // Divides a read into slices, since a store tells no record's size before it hands it over:
 //
@@ -54,7 +57,6 @@ class ReadPlan {
   void TakeSlice();
   void Sample(size_t count);
   void InOrder(size_t count);
-  void CutAtLimit();
 
   const std::span<const ValueView> keys_;
   const std::span<Record> records_;

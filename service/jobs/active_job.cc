@@ -38,9 +38,10 @@ absl::StatusOr<std::shared_ptr<ActiveJob>> ActiveJob::Load(const JobContext& con
   const Snapshot snapshot(std::move(code));
   Linker linker(snapshot);
   const std::vector<std::string> sets(plan.sets().begin(), plan.sets().end());
+  absl::StatusOr<Work> work = Work::Compile(request, space, sets, snapshot, linker);
+  if (IsTransient(work.status())) return work.status();  // The job would keep the failure for good.
   return std::shared_ptr<ActiveJob>(
-      new ActiveJob(context, entry, std::move(plan), *store,
-                    Work::Compile(request, space, sets, snapshot, linker)));
+      new ActiveJob(context, entry, std::move(plan), *store, std::move(work)));
 }
 
 ActiveJob::ActiveJob(const JobContext& context, const stored::JobEntry& entry, stored::JobPlan plan,

@@ -5,6 +5,7 @@
 #include "perigee/v1/executor.pb.h"
 #include "perigee/v1/query.pb.h"
 #include "perigee/v1/records.pb.h"
+#include "record/key.h"
 #include "tests/jobs/sets.h"
 #include "tests/soak/limits/trial.h"
 #include "tests/soak/settings.h"
@@ -129,6 +130,21 @@ TEST_F(LimitsOfMemory, ManyExpressionsThatBuildLargeValues) {
         fmt::format("length(upper(upper(pad_left('', `{}`, 'x'))))", Scaled(16'000'000) + i));
     return Outcome<v1::TransformResponse>("Executor.Transform", request);
   });
+}
+
+TEST(LimitsOfASmallServer, AJobCopiesOverRecordsThatNoPageCanHoldTogether) {
+  ServerProcess server({"--memory", "256MiB", "--time-limit", "1h"});
+  const Client client(server.address());
+  std::string large = R"({"s":")" + std::string(7'000'000, 'x') + "\"}";
+  // All in one partition, and so in one page.
+  for (int key = 0, found = 0; found < 14; ++key) {
+    if (PartitionOf(Value::Int(key)) != 0) continue;
+    Fill(client, "from", key, key + 1, [](int) { return R"({"a":1})"; });
+    Fill(client, "to", key, key + 1, [&](int) { return large; });
+    ++found;
+  }
+  const v1::Job job = StartJob(client, "'set':'from','to_set':'to','transform':{'expression':'@'}");
+  EXPECT_EQ(Summary(AwaitJob(client, job.id())), "SUCCEEDED scanned 14 written 14");
 }
 
 TEST(LimitsOfImport, ALineOfMillionsOfItemsIsRefusedUnparsed) {
