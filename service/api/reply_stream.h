@@ -72,8 +72,10 @@ class ReplyStream {
       if (std::chrono::steady_clock::now() - start > patience) break;
     }
     Seal(reply);
-    memory_.GrowRegardlessTo(reply_bytes_ + held_bytes());
-    memory_.ShrinkTo(reply_bytes_ + held_bytes());
+    // A reply counts twice, as a batch's does: it is a message first, and then also bytes.
+    const size_t until_sent = 2 * reply_bytes_ + held_bytes();
+    memory_.GrowRegardlessTo(until_sent);
+    memory_.ShrinkTo(until_sent);
     call_.Send(reply, [this](bool ok) {
       if (!ok) return call_.Finish(Error(kCancelled, "the client has gone"));
       if (ended()) return call_.Finish(absl::OkStatus());

@@ -102,16 +102,16 @@ TEST_F(LimitsOfMemory, JsonOfMillionsOfItems) {
 }
 
 TEST_F(LimitsOfMemory, QueriesWhoseClientsDoNotRead) {
-  Store(6, 8'000'000);
+  constexpr int kRecords = 20;
+  Store(kRecords, Scaled(8'000'000));
   const auto request = MessageFrom<v1::QueryRequest>("{'namespace':'test','set':'demo'}");
   std::vector<std::unique_ptr<ClientStream>> queries(Scaled(400));
   for (auto& query : queries) query = client_.Open("Executor.Query", request);
-  // The last are refused once they have waited in vain.
-  EXPECT_TRUE(Eventually([&] { return server_.Metric("perigee_calls_in_flight") > 0; }));
+  // Once they hold all the memory, a new one waits in vain and is refused.
   v1::QueryResponse reply;
   EXPECT_TRUE(Eventually([&] {
-    const auto late = client_.Open("Executor.Query", request);
-    return !late->Read(reply) && ReasonOf(late->Finish()) == "OVERLOADED";
+    ClientStream& late = *queries.emplace_back(client_.Open("Executor.Query", request));
+    return !late.Read(reply) && ReasonOf(late.Finish()) == "OVERLOADED";
   }));
   EXPECT_THAT(
       CallJson(
@@ -119,7 +119,7 @@ TEST_F(LimitsOfMemory, QueriesWhoseClientsDoNotRead) {
           "{'namespace':'test','set':'other','record':{'key':{'int':1},'json':'{\\'a\\':1}'}}"),
       testing::HasSubstr("WRITE_CREATED"));
   queries.clear();
-  EXPECT_EQ(ReadSet(client_, "demo").size(), 6);
+  EXPECT_EQ(ReadSet(client_, "demo").size(), kRecords);
 }
 
 TEST_F(LimitsOfMemory, ManyExpressionsThatBuildLargeValues) {
